@@ -1,0 +1,194 @@
+"""DRFAN, from "DRFAN: A Lightweight Hybrid Attention Network for High-Fidelity Image
+Super-Resolution in Visual Inspection Applications". Its blocks work on NHWC tensors."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pixelenv.sr_backbones.layers import SCALES, SubPixelNet, conv, mirrored
+
+HEADS = 6
+WINDOW = 16
+INTERVAL = 4
+TOP_K = 32  # our reading
+
+
+def parts(layer: nn.Linear, x: Tensor, count: int) -> list[Tensor]:
+    """`layer(x).chunk(count, -1)`, each contiguous: arithmetic on strided halves is slow."""
+    pairs = zip(layer.weight.chunk(count), layer.bias.chunk(count), strict=True)
+    return [F.linear(x, weight, bias) for weight, bias in pairs]
+
+
+class TokenDepthwise(nn.Conv2d):
+    def __init__(self, width: int) -> None:
+        super().__init__(width, width, 3, padding=1, groups=width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
+class SGFN(nn.Module):
+    """Equations 16 and 17."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.expand = nn.Linear(width, 2 * hidden)
+        self.gate = TokenDepthwise(hidden)
+        self.project = nn.Linear(hidden, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        value, gate = (F.gelu(half) for half in parts(self.expand, x, 2))
+        return self.project(self.gate(gate).mul_(value))
+
+
+def feed_forward(width: int, gated: bool) -> nn.Module:
+    if gated:
+        return SGFN(width, width - 4)
+    hidden = 3 * (width - 4) // 2  # our reading: slightly fewer parameters than SGFN, as table 1
+    return nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
+
+
+class MLLA(nn.Module):
+    """Equations 12 to 15: gated linear attention over the whole image, then the feed-forward."""
+
+    same_head: Tensor
+
+    def __init__(self, width: int, gated: bool) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.local = TokenDepthwise(width)
+        self.value = nn.Linear(width, width)
+        self.gate = nn.Linear(width, width)
+        self.query_key = nn.Linear(width, 2 * width)
+        self.position = TokenDepthwise(width)
+        self.project = nn.Linear(width, width)
+        self.ffn_norm = nn.LayerNorm(width)
+        self.ffn = feed_forward(width, gated)
+        head = torch.arange(width) // (width // HEADS)
+        self.register_buffer("same_head", (head[:, None] == head).float(), persistent=False)
+
+    def attend(self, value: Tensor) -> Tensor:
+        tokens = value.flatten(1, 2)
+        query, key = (F.elu(half).add_(1) for half in parts(self.query_key, tokens, 2))
+        # Both sums over the tokens stay undivided by their count, which cancels below.
+        memory = key.transpose(1, 2) @ tokens * self.same_head
+        total = key.view_as(value).sum(1).float().sum(1)[:, :, None] * self.same_head
+        weight = (query @ total).add_(1e-4 * tokens.shape[1])
+        return self.position(value).addcdiv_((query @ memory).view_as(value), weight.view_as(value))
+
+    def forward(self, x: Tensor) -> Tensor:
+        normed = self.norm(x)
+        value = F.silu(self.value(self.local(normed)), inplace=True)
+        gate = F.silu(self.gate(normed), inplace=True)
+        x = self.project(self.attend(value).mul_(gate)).add_(x)
+        return self.ffn(self.ffn_norm(x)).add_(x)
+
+
+class GAB(nn.Module):
+    """Equations 18 to 21. A group is every 4th token of a 64x64 region: 16x16 tokens.
+
+    Our reading of the top-k: the strongest tokens gather from the whole group, and the group
+    reads them back.
+    """
+
+    offset: Tensor
+
+    def __init__(self, width: int, gated: bool) -> None:
+        super().__init__()
+        self.qkvg = nn.Linear(width, 4 * width)
+        self.offset_bias = nn.Parameter(torch.zeros((2 * WINDOW - 1) ** 2))
+        self.project = nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width)
+        self.ffn = feed_forward(width, gated)
+        self.ffn_norm = nn.LayerNorm(width)
+        token = torch.arange(WINDOW * WINDOW)
+        place = token // WINDOW * (2 * WINDOW - 1) + token % WINDOW
+        self.register_buffer("offset", place[:, None] - place + place[-1], persistent=False)
+
+    def attend(self, groups: Tensor) -> Tensor:
+        query, key, value, interaction = parts(self.qkvg, groups, 4)
+        strongest = interaction.detach().float().square().sum(-1).topk(TOP_K).indices
+        hubs = interaction.gather(1, strongest[..., None].expand(-1, -1, groups.shape[-1]))
+        bias = self.offset_bias[self.offset].to(key.dtype)[strongest][:, None]
+        query, key, value, hubs = (
+            t.unflatten(-1, (HEADS, -1)).transpose(1, 2) for t in (query, key, value, hubs)
+        )
+        gathered = F.scaled_dot_product_attention(hubs, key, value, bias)
+        read = F.scaled_dot_product_attention(query, hubs, gathered, bias.transpose(2, 3))
+        return torch.cat(read.unbind(1), dim=-1)
+
+    def grid_attention(self, x: Tensor) -> Tensor:
+        batch, height, width, channels = x.shape
+        region = WINDOW * INTERVAL
+        rows, columns = (height + region - 1) // region, (width + region - 1) // region
+        x = x.index_select(1, mirrored(height, 0, rows * region - height, x.device))
+        x = x.index_select(2, mirrored(width, 0, columns * region - width, x.device))
+        x = x.reshape(batch, rows, WINDOW, INTERVAL, columns, WINDOW, INTERVAL, channels)
+        groups = x.permute(0, 1, 4, 3, 6, 2, 5, 7)
+        x = self.attend(groups.reshape(-1, WINDOW * WINDOW, channels)).reshape(groups.shape)
+        x = x.permute(0, 1, 5, 3, 2, 6, 4, 7).reshape(batch, rows * region, -1, channels)
+        return self.project(F.pad(x, (0, 0, 0, width - x.shape[2], 0, height - x.shape[1])))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.norm(self.grid_attention(x))
+        return x + self.ffn_norm(self.ffn(x))
+
+
+class FWB(nn.Module):
+    """The feature weighted block: two 1x1 layers, one gating the other."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.both = nn.Linear(inputs, 2 * outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        value, gate = parts(self.both, x, 2)
+        return value * gate.sigmoid_()
+
+
+class DRFG(nn.Module):
+    """Equations 6 and 7. The three narrow inner stages are our reading, to fit 1057 K."""
+
+    def __init__(self, width: int, growth: int, gated: bool, grid: bool) -> None:
+        super().__init__()
+        widths = [width, growth, growth, growth, width]
+        self.mlla = nn.ModuleList(MLLA(w, gated) for w in widths)
+        self.fwb = nn.ModuleList(FWB(sum(widths[:i]), widths[i]) for i in range(1, 5))
+        self.gab = GAB(width, gated) if grid else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        first, *others = self.mlla
+        stages = [first(x)]
+        for fwb, mlla in zip(self.fwb, others, strict=True):
+            stages.append(mlla(fwb(torch.cat(stages, dim=-1))))
+        return x + self.gab(stages[-1])
+
+
+class DRFAN(SubPixelNet):
+    """`head` is equation 1, `body` 3, `merge` 4, and the tail 5.
+
+    `model` is a row of the paper's ablation: A has plain MLPs and no GAB, B adds SGFN, C adds
+    GAB, and D, the published network, has both.
+    """
+
+    def __init__(
+        self,
+        scales: Sequence[int] = SCALES,
+        width: int = 60,
+        depth: int = 6,
+        model: Literal["A", "B", "C", "D"] = "D",
+    ) -> None:
+        super().__init__(width, scales)
+        if model not in ("A", "B", "C", "D"):
+            raise ValueError(f"model must be A, B, C or D, not {model!r}")
+        self.head = conv(3, width, 3)
+        gated, grid = model in "BD", model in "CD"
+        self.body = nn.Sequential(*(DRFG(width, 36, gated, grid) for _ in range(depth)))
+        self.merge = conv(width, width, 3)
+
+    def trunk(self, x: Tensor) -> Tensor:
+        x = self.head(x)
+        return x + self.merge(self.body(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2))

@@ -1,0 +1,90 @@
+"""Layers that several networks share."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+SCALES = (2, 3, 4)
+
+
+def conv(inputs: int, outputs: int, size: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, size, padding=size // 2)
+
+
+def depthwise(width: int, size: int | tuple[int, int] = 3) -> nn.Conv2d:
+    rows, columns = (size, size) if isinstance(size, int) else size
+    return nn.Conv2d(width, width, (rows, columns), 1, (rows // 2, columns // 2), groups=width)
+
+
+def tail(inputs: int, outputs: int, size: int = 3) -> nn.Conv2d:
+    """A last layer that starts near zero, so that an untrained network changes nothing."""
+    layer = conv(inputs, outputs, size)
+    with torch.no_grad():
+        for parameter in layer.parameters():
+            parameter *= 0.05
+    return layer
+
+
+def centred(image: Tensor) -> Tensor:
+    """The networks' input, in the memory layout that convolutions run fastest on."""
+    return (image - 0.5).contiguous(memory_format=torch.channels_last)
+
+
+def mirrored(size: int, before: int, after: int, device: torch.device) -> Tensor:
+    """Indices that extend an axis by mirroring it, however short it is."""
+    # ONNX has no Python-style `%` or floor division of negatives, hence the offset.
+    index = torch.arange(size + before + after, device=device) + before * (2 * size - 1)
+    index = index - torch.div(index, 2 * size, rounding_mode="trunc") * (2 * size)
+    return torch.minimum(index, 2 * size - 1 - index)
+
+
+def image_mean(x: Tensor) -> Tensor:
+    """Each channel's mean, in float32. Adding whole rows is ten times as fast as `mean`."""
+    columns = x.permute(0, 2, 3, 1).sum(1).float()
+    return columns.mean(1)[:, :, None, None] / x.shape[2]
+
+
+class SubPixelNet(nn.Module):
+    """A trunk at the input's resolution, then one sub-pixel tail for each scale.
+
+    That the tail adds detail to the input, and that scales share a trunk, is our reading.
+    """
+
+    def __init__(self, width: int, scales: Sequence[int]) -> None:
+        super().__init__()
+        self.scales = tuple(scales)
+        self.tails = nn.ModuleDict({f"x{s}": tail(width, 3 * s * s) for s in scales})
+
+    def trunk(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, image: Tensor, scale: int) -> Tensor:
+        detail = self.tails[f"x{scale}"](self.trunk(centred(image)))
+        # Summed in the image's precision: bfloat16 would band smooth gradients.
+        cells = image[:, :, None] + detail.contiguous().unflatten(1, (3, scale * scale))
+        return F.pixel_shuffle(cells.flatten(1, 2).contiguous(), scale)
+
+
+class SqueezeExcite(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.squeeze = conv(width, hidden)
+        self.excite = conv(hidden, width)
+
+    def gains(self, mean: Tensor) -> Tensor:
+        return torch.sigmoid(self.excite(F.relu(self.squeeze(mean))))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.gains(image_mean(x))
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = conv(width, width, 3)
+        self.second = conv(width, width, 3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.second(self.first(x).relu_()).add_(x)
