@@ -1,0 +1,32 @@
+"""Files that are either whole or absent."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+PARTIAL = ".partial"
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
+    """A stream whose bytes take the name `path` only once they are all written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A fixed name, so that the next attempt overwrites what a killed process left.
+    partial = path.with_name(f".{path.name}{PARTIAL}")
+    try:
+        with partial.open("w+b") as stream:
+            yield stream
+            if durable:
+                stream.flush()
+                os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> Path:
+    with replacing(path) as stream:
+        stream.write(text.encode(errors="replace"))
+    return path

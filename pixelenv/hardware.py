@@ -1,0 +1,93 @@
+"""Which device to compute on, and in what precision."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Literal
+
+import torch
+
+from pixelenv.errors import PixelenvError
+
+Precision = Literal["fast", "float32"]
+
+_precision: ContextVar[Precision] = ContextVar("precision", default="fast")
+
+
+def choose_device(name: str | torch.device | None = None) -> torch.device:
+    """The named device, or the best present. Under torchrun, each rank gets its own GPU."""
+    _reuse_freed_memory()
+    if name is None or name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise PixelenvError(f"unknown device '{name}': use cpu, cuda or cuda:N") from None
+    if device.type == "cpu":
+        return device
+    if device.type != "cuda":
+        raise PixelenvError(f"device '{name}' is not supported: use cpu, cuda or cuda:N")
+    if not torch.cuda.is_available():
+        raise PixelenvError("CUDA is not available: there is no GPU, or torch is a CPU build")
+    count = torch.cuda.device_count()
+    if device.index is None:
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % count)
+    if device.index >= count:
+        raise PixelenvError(f"there is no {device}: this machine has {count} GPUs")
+    return device
+
+
+def rank_and_world() -> tuple[int, int]:
+    """This process's place among those that torchrun started: (0, 1) without it."""
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def precision(value: Precision) -> Iterator[None]:
+    """Within this block, `float32` turns `reduced_precision` off."""
+    token = _precision.set(value)
+    try:
+        yield
+    finally:
+        _precision.reset(token)
+
+
+def reduced_precision(device: torch.device) -> AbstractContextManager[object]:
+    """bfloat16 for convolutions, on hardware that has it. Emulated, it is slower than float32."""
+    enabled = _precision.get() == "fast" and _has_bfloat16(device.type)
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+
+@cache
+def _has_bfloat16(device_type: str) -> bool:
+    if device_type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """By default glibc maps each large tensor afresh, and page faults take a third of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 32 << 20)
+        libc.mallopt(trim_threshold, 256 << 20)

@@ -1,0 +1,1 @@
+"""Images on disk and in memory: reading, writing, resizing and degrading."""

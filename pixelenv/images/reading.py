@@ -1,0 +1,194 @@
+"""Image files to upright RGB arrays, with the metadata that their colours and dates need."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
+
+from pixelenv.errors import PixelenvError, one_line
+
+MAX_PIXELS = 1_000_000_000
+FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF")
+READABLE = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
+READABLE |= {".ppm", ".pgm", ".avif"}
+# Listed with a folder's images so that each gets a message, where skipping would lose photos.
+UNREADABLE = {".heic", ".heif", ".jxl", ".jp2", ".psd", ".exr", ".tga"}
+UNREADABLE |= {".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"}
+
+if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit is below today's cameras
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+# EXIF orientation: (swap the axes, then flip the rows, then flip the columns).
+TURNS = {
+    2: (False, False, True),
+    3: (False, True, True),
+    4: (False, True, False),
+    5: (True, False, False),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (True, True, False),
+}
+
+
+@dataclass
+class Photo:
+    pixels: np.ndarray
+    """(H, W, C) of uint8 or uint16. C is 1 to 4: grey, grey and alpha, RGB, RGBA."""
+    exif: Image.Exif = field(default_factory=Image.Exif)
+    icc_profile: bytes | None = None
+    png_colour: dict[bytes, bytes] = field(default_factory=dict)
+    """A PNG's gAMA and cHRM chunks, which viewers obey."""
+
+
+@dataclass(frozen=True)
+class Header:
+    height: int
+    width: int
+    has_alpha: bool
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The images in a folder and its subfolders, leaving out hidden files and folders."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in READABLE | UNREADABLE
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not path.is_dir()
+    )
+
+
+def read_header(path: Path) -> Header:
+    """The upright size, without decoding."""
+    with _opened(path) as image:
+        width, height = image.size
+        # The base class's method, since PNG's own decodes the file to look for late chunks.
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        if image.format != "TIFF" and TURNS.get(orientation, (False,))[0]:
+            width, height = height, width
+        return Header(height, width, image.has_transparency_data)
+
+
+def read_photo(path: Path) -> Photo:
+    with _opened(path) as image:
+        deep = image.format in ("PNG", "TIFF") and ";16" in str(image.tile[0].args)
+        packed_grey = {"L;2": 85, "L;4": 17}.get(str(image.tile and image.tile[0].args))
+        if packed_grey and "transparency" in image.info:  # Pillow stretches the pixels only
+            image.info["transparency"] = image.info["transparency"] * packed_grey
+        grey_alpha = deep and "LA" in str(image.tile[0].args)
+        image.load()  # raises on a cut-off file, which OpenCV would fill with grey
+        profile = image.info.get("icc_profile")
+        if image.mode in ("CMYK", "LAB"):
+            pixels, profile = _to_srgb(image, profile), None
+        elif deep and image.mode in ("RGB", "RGBA"):
+            pixels = _decode_deep_colour(path, grey_alpha)
+        else:
+            pixels = _decode(image)
+        exif = _portable_exif(image)
+        orientation = exif.pop(ExifTags.Base.Orientation, 1)
+        if image.format != "TIFF":  # both libraries turn a TIFF as they decode it
+            pixels = _upright(pixels, orientation)
+        return Photo(np.ascontiguousarray(pixels), exif, profile, _png_colour(image))
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    """(H, W, 3) of uint8, for training and scoring. Alpha is dropped."""
+    return as_rgb(read_photo(path).pixels)
+
+
+def as_rgb(pixels: np.ndarray) -> np.ndarray:
+    pixels = to_8_bit(np.atleast_3d(pixels))
+    return np.ascontiguousarray(pixels[..., [0, 0, 0]] if pixels.shape[2] < 3 else pixels[..., :3])
+
+
+def to_8_bit(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype == np.uint8:
+        return pixels
+    gain = 255 if pixels.dtype.kind == "f" else 255 / 65535
+    return cv2.convertScaleAbs(pixels, alpha=gain).reshape(pixels.shape)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    """The file as a lazy Pillow image. Whatever fails within becomes one line that names it."""
+    too_large = f"is past the limit of {MAX_PIXELS:,} pixels"
+    try:
+        if path.suffix.lower() in UNREADABLE:
+            raise PixelenvError(f"{path.suffix} files cannot be read: save it as PNG or JPEG")
+        with Image.open(path, formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise PixelenvError(f"{image.width}x{image.height} {too_large}")
+            # An MPO is a camera's JPEG with previews or depth maps attached.
+            if getattr(image, "is_animated", False) and image.format != "MPO":
+                raise PixelenvError("it has several frames or pages: save each as its own file")
+            yield image
+    except Image.DecompressionBombError:
+        raise PixelenvError(f"{path}: its size {too_large}") from None
+    except UnidentifiedImageError:
+        what = "it is empty" if path.stat().st_size == 0 else "it is not a readable image"
+        raise PixelenvError(f"{path}: {what}") from None
+    except FileNotFoundError:
+        raise PixelenvError(f"{path}: no such file") from None
+    except (OSError, ValueError, SyntaxError, EOFError, struct.error, cv2.error) as error:
+        raise PixelenvError(f"{path}: {one_line(error)}") from None
+
+
+def _decode(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format == "PPM"):
+        grey = np.asarray(image).astype(np.uint16)[..., None]
+        if "transparency" not in image.info:
+            return grey
+        return np.dstack([grey, (grey != image.info["transparency"]) * np.uint16(65535)])
+    if image.mode in ("I", "F"):
+        raise PixelenvError("signed, 32-bit and float samples have no fixed range: save as 16-bit")
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    return np.atleast_3d(np.asarray(image.convert(mode + "A" * image.has_transparency_data)))
+
+
+def _decode_deep_colour(path: Path, grey_alpha: bool) -> np.ndarray:
+    """Pillow cuts these to 8 bits."""
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise PixelenvError("its 16-bit samples cannot be decoded")
+    return pixels[..., [0, 3] if grey_alpha else [2, 1, 0, 3][: pixels.shape[2]]]
+
+
+def _to_srgb(image: Image.Image, profile: bytes | None) -> np.ndarray:
+    if profile is None:
+        return np.asarray(image.convert("RGB"))
+    source, target = ImageCms.core.profile_frombytes(profile), ImageCms.createProfile("sRGB")
+    return np.asarray(ImageCms.profileToProfile(image, source, target, outputMode="RGB"))
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    swap, flip_rows, flip_columns = TURNS.get(orientation, (False, False, False))
+    pixels = pixels.swapaxes(0, 1) if swap else pixels
+    return pixels[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
+
+
+def _portable_exif(image: Image.Image) -> Image.Exif:
+    """The tags about the photo, without those about how this file stores its pixels."""
+    source, tag = image.getexif(), ExifTags.Base
+    storage = {*range(254, 269), 273, *range(277, 282), 284, *range(317, 340), 347, 513, 514, 530}
+    storage |= {tag.InterColorProfile, tag.XMLPacket, tag.ImageResources, 37724}
+    exif = Image.Exif()
+    for key, value in source.items():
+        if key not in storage:
+            exif[key] = dict(source.get_ifd(key)) if key in (tag.ExifOffset, tag.GPSInfo) else value
+    for stale in (tag.ExifImageWidth, tag.ExifImageHeight, tag.ExifInteroperabilityOffset):
+        exif.get(tag.ExifOffset, {}).pop(stale, None)
+    return exif
+
+
+def _png_colour(image: Image.Image) -> dict[bytes, bytes]:
+    chunks = {b"gAMA": [image.info.get("gamma")], b"cHRM": image.info.get("chromaticity", [None])}
+    return {
+        name: b"".join(struct.pack(">I", round(value * 100_000)) for value in values)
+        for name, values in chunks.items()
+        if None not in values and "srgb" not in image.info
+    }

@@ -1,0 +1,85 @@
+"""MATLAB's bicubic `imresize`, which super-resolution scores assume, and other interpolations.
+
+Pillow's and torch's bicubic differ from it by several levels.
+"""
+
+import math
+from functools import cache
+from typing import Literal, get_args
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pixelenv.sr_backbones.layers import mirrored
+
+Interpolation = Literal["bicubic", "bilinear", "nearest"]
+INTERPOLATIONS = get_args(Interpolation)
+REACH = 2
+
+
+def _cubic(distance: np.ndarray) -> np.ndarray:
+    d = np.abs(distance)
+    near, far = (1.5 * d - 2.5) * d * d + 1, ((-0.5 * d + 2.5) * d - 4) * d + 2
+    return np.where(d <= 1, near, far) * (d < REACH)
+
+
+def crop_to_multiple(image: np.ndarray, scale: int) -> np.ndarray:
+    height, width = image.shape[:2]
+    return image[: height - height % scale, : width - width % scale]
+
+
+def shrink(image: np.ndarray, scale: int) -> np.ndarray:
+    """Reduces (H, W, 3) uint8 as MATLAB does: rows, then columns, rounding half up after each."""
+    if scale == 1:
+        return image
+    offsets = np.arange(-REACH * scale, (REACH + 1) * scale)
+    taps = (_cubic((offsets - (scale - 1) / 2) / scale) / scale)[:, None]
+    for axis in (0, 1):
+        # float32 is exact here: at x2 and x4 the taps are short binary fractions, and x3 has no ties.
+        kernels = (np.ones(1), taps) if axis == 0 else (taps, np.ones(1))
+        anchor = (0, REACH * scale) if axis == 0 else (REACH * scale, 0)
+        smooth = cv2.sepFilter2D(
+            image, cv2.CV_32F, *kernels, anchor=anchor, borderType=cv2.BORDER_REFLECT
+        )
+        kept = smooth[::scale] if axis == 0 else smooth[:, ::scale]
+        image = np.floor(kept + 0.5).clip(0, 255)
+    return image.astype(np.uint8)
+
+
+@cache
+def _phase_kernels(scale: int, interpolation: Interpolation) -> np.ndarray:
+    """One 5x5 kernel for each place in an enlarged pixel."""
+    places = (np.arange(scale) + 0.5) / scale - 0.5
+    distance = np.arange(-REACH, REACH + 1) - places[:, None]
+    taps = _cubic(distance) if interpolation == "bicubic" else (1 - np.abs(distance)).clip(0)
+    return np.einsum("ai,bj->abij", taps, taps).reshape(-1, 1, 5, 5).astype(np.float32)
+
+
+def enlarge(image: Tensor, scale: int, interpolation: Interpolation = "bicubic") -> Tensor:
+    """NCHW, neither rounded nor clipped."""
+    if scale == 1:
+        return image
+    if interpolation == "nearest":
+        return F.interpolate(image, scale_factor=scale)
+    for axis in (2, 3):
+        image = image.index_select(axis, mirrored(image.shape[axis], REACH, REACH, image.device))
+    kernels = torch.tensor(_phase_kernels(scale, interpolation), device=image.device)
+    channels = image.shape[1]
+    phases = F.conv2d(image, kernels.repeat(channels, 1, 1, 1), groups=channels)
+    return F.pixel_shuffle(phases, scale)
+
+
+def gaussian_blur(image: Tensor, sigma: float) -> Tensor:
+    """NCHW, with the edges repeated."""
+    reach = math.ceil(3 * sigma)
+    taps = torch.tensor(
+        cv2.getGaussianKernel(2 * reach + 1, sigma, cv2.CV_32F), device=image.device
+    )
+    padded = F.pad(image, [reach] * 4, mode="replicate")
+    planes = padded.flatten(0, 1)[None]  # as channels of one image, which vectorises best
+    count = planes.shape[1]
+    planes = F.conv2d(planes, taps.expand(count, 1, -1, 1), groups=count)
+    return F.conv2d(planes, taps.T.expand(count, 1, 1, -1), groups=count).reshape(image.shape)

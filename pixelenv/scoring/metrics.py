@@ -1,0 +1,99 @@
+"""PSNR and SSIM of 8-bit images, under named protocols."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from pixelenv.errors import PixelenvError, unknown
+
+ProtocolName = Literal["standard", "rgb", "three-plane"]
+
+# BT.601 in studio range, as MATLAB's rgb2ycbcr, for RGB from 0 to 255.
+YCBCR = (
+    np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112], [112, -93.786, -18.214]]) / 255
+)
+OFFSETS = np.array([[16], [128], [128]])
+PSNR_OF_EQUALS = 100.0
+"""Identical images score this, not infinity, which neither a mean nor JSON can hold."""
+WINDOW = 11
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    description: str
+    transform: np.ndarray | None
+    trims_border: bool
+
+    def planes(self, image: np.ndarray, scale: int) -> np.ndarray:
+        """What is compared, as float64 (H, W, planes), from uint8 RGB."""
+        border = scale if self.trims_border else 0
+        if min(image.shape[:2]) <= 2 * border:
+            size = f"{image.shape[1]}x{image.shape[0]}"
+            raise PixelenvError(f"nothing is left of {size} without a border of {border}")
+        kept = image[border : image.shape[0] - border, border : image.shape[1] - border].astype(
+            float
+        )
+        return (
+            kept if self.transform is None else np.atleast_3d(cv2.transform(kept, self.transform))
+        )
+
+
+_AFFINE = np.hstack([YCBCR, OFFSETS])
+PROTOCOLS = {
+    protocol.name: protocol
+    for protocol in (
+        Protocol("standard", "Y of BT.601, a border of `scale` pixels left out", _AFFINE[:1], True),
+        Protocol("rgb", "R, G and B, a border of `scale` pixels left out", None, True),
+        Protocol("three-plane", "Y, Cb and Cr together, with the border", _AFFINE, False),
+    )
+}
+
+
+def find_protocol(name: str) -> Protocol:
+    if name not in PROTOCOLS:
+        raise unknown("protocol", name, PROTOCOLS)
+    return PROTOCOLS[name]
+
+
+def psnr(planes: np.ndarray, truth: np.ndarray) -> float:
+    return float(_decibels(torch.tensor(np.square(planes - truth).mean())))
+
+
+def ssim(planes: np.ndarray, truth: np.ndarray) -> float | None:
+    """Wang et al. 2004, with their Gaussian window, so none for an image smaller than that.
+
+    It equals scikit-image's, which takes five times as long.
+    """
+    if min(planes.shape[:2]) < WINDOW:
+        return None
+    inside = (slice(WINDOW // 2, -(WINDOW // 2)),) * 2
+    a, b, squares, product = (
+        cv2.GaussianBlur(moment, (WINDOW, WINDOW), 1.5)[inside]
+        for moment in (planes, truth, planes * planes + truth * truth, planes * truth)
+    )
+    c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+    both, each = a * b, a * a + b * b
+    similarity = (
+        (2 * both + c1) * (2 * (product - both) + c2) / ((each + c1) * (squares - each + c2))
+    )
+    return float(similarity.mean())
+
+
+def batch_psnr(images: Tensor, truths: Tensor, scale: int) -> Tensor:
+    """The standard protocol's PSNR of each image of an NCHW batch, on its own device."""
+    difference = (images.clamp(0, 1) * 255).round() - (truths * 255).round()
+    border = min(scale, (min(images.shape[2:]) - 1) // 2)
+    difference = difference[
+        ..., border : images.shape[2] - border, border : images.shape[3] - border
+    ]
+    y = torch.einsum("c,nchw->nhw", difference.new_tensor(YCBCR[0]), difference)
+    return _decibels(y.square().mean((1, 2)))
+
+
+def _decibels(mean_squared_error: Tensor) -> Tensor:
+    return (10 * (255**2 / mean_squared_error).log10()).clamp_max(PSNR_OF_EQUALS)

@@ -1,0 +1,1 @@
+"""The task: actions, the transition, rewards, policies and the Gymnasium views."""

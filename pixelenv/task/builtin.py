@@ -1,0 +1,74 @@
+"""The actions that come with the package, registered as a user's would be."""
+
+from functools import partial
+
+from torch import Tensor
+
+from pixelenv.images.resize import enlarge, gaussian_blur
+from pixelenv.sr_backbones.catalogue import BACKBONES, pretrained
+from pixelenv.task.registry import register_action, registering_from
+
+SEVEN = ("minus-one", "keep", "plus-one", "espcn", "vdsr", "msrcnn", "sharpen")
+LEVEL = 1 / 255
+
+# The seven have Okabe and Ito's colours, and the rest Paul Tol's, all made for colour-blind readers.
+COLOURS = {
+    "minus-one": "#0072B2",
+    "keep": "#DDDDDD",
+    "plus-one": "#D55E00",
+    "espcn": "#F0E442",
+    "vdsr": "#009E73",
+    "msrcnn": "#CC79A7",
+    "sharpen": "#56B4E9",
+    "gaussian": "#000000",
+    "bicubic": "#888888",
+    "srcnn": "#999933",
+    "edsr-lite": "#88EEDD",
+    "edsr-lite-robust": "#882255",
+    "drfan": "#664411",
+    "adfsr": "#E69F00",
+    "adfsr-robust": "#332288",
+}
+
+
+def sharpen(image: Tensor, scale: int) -> Tensor:
+    return image.lerp(gaussian_blur(image, scale / 2), -0.1)
+
+
+def _register_filters() -> None:
+    filters = {
+        "minus-one": (lambda image: image - LEVEL, 0),
+        "keep": (lambda image: image, 0),
+        "plus-one": (lambda image: image + LEVEL, 0),
+        "sharpen": (sharpen, 2),
+        "gaussian": (lambda image: gaussian_blur(image, 0.5), 2),
+    }
+    for name, (function, margin) in filters.items():
+        register_action(name, function, colour=COLOURS[name], margin=margin)
+    register_action("bicubic", enlarge, reads="input", colour=COLOURS["bicubic"], margin=2)
+
+
+def _register_networks() -> None:
+    for name, backbone in BACKBONES.items():
+        register = partial(
+            register_action,
+            function=partial(pretrained, name),
+            lazy=True,
+            colour=COLOURS[name],
+            scales=backbone.scales,
+            cost=backbone.gmac,
+            bfloat16=True,
+        )
+        register(name, reads="input" if backbone.enlarges else "base", lighter=backbone.lighter)
+        if not backbone.enlarges:
+            register(f"{name}-current", reads="current")  # as in PixelCraftSR
+
+
+def backbone_of(action_name: str) -> str:
+    """The shipped network that a built-in network action runs."""
+    return action_name.removesuffix("-current")
+
+
+with registering_from("built-in"):
+    _register_filters()
+    _register_networks()

@@ -1,0 +1,43 @@
+"""The scenes that training plays, each reused with its frozen networks' outputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from pixelenv.images.library import Crops
+from pixelenv.images.resize import Interpolation
+from pixelenv.task.episode import Scene
+
+POOL_PIXELS = 3_000_000
+"""About 250 MB with the seven actions."""
+
+
+@dataclass
+class SceneStream:
+    """The scene of episode `n` follows from the seed and `n` alone, so a resumed run sees what an
+    unbroken one would. A new scene joins a pool every `reuse` episodes, and the oldest leaves."""
+
+    crops: Crops
+    batch: int
+    seed: Sequence[int]
+    device: torch.device
+    interpolation: Interpolation = "bicubic"
+    reuse: int = 1
+    pool: dict[int, Scene] = field(default_factory=dict)
+
+    def __getitem__(self, episode: int) -> Scene:
+        height, width = self.crops.size
+        room = max(POOL_PIXELS // (self.batch * height * width), 1) if self.reuse > 1 else 1
+        newest, repeat = divmod(episode, self.reuse)
+        # The younger half at most, or the first few scenes would be played hundreds of times.
+        oldest = max(newest - room + 1, newest // 2)
+        rng = np.random.default_rng([*self.seed, 0, episode])
+        number = int(rng.integers(oldest, newest + 1)) if repeat else newest
+        self.pool = {kept: scene for kept, scene in self.pool.items() if kept >= oldest}
+        if number not in self.pool:
+            rng = np.random.default_rng([*self.seed, 1, number])
+            pairs = [self.crops.draw(rng) for _ in range(self.batch)]
+            self.pool[number] = Scene.from_pairs(pairs, self.device, self.interpolation)
+        return self.pool[number]
