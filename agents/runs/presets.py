@@ -1,0 +1,115 @@
+"""Settings from YAML: presets, users' files, and a run's own config.yaml."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pydantic
+import yaml
+
+from pixelenv import configs
+from pixelenv.agents.runs.config import CONFIGS, TrainConfig
+from pixelenv.errors import PixelenvError, one_line, unknown
+
+PRESETS = Path(configs.__file__).parent
+MAX_BYTES = 100_000
+MAX_EXTENDS = 10
+BUDGETS = ("updates", "minutes")
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves values as text for the settings' types to read, where YAML 1.1 would take `010` for
+    8 and `1:30` for 90. Refuses repeated keys, and aliases, which can expand without bound."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise PixelenvError("aliases are not supported: use `extends`")
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            keys = [key.value for key, _ in node.value]
+            raise PixelenvError(f"'{max(keys, key=keys.count)}' is given twice")
+        return mapping
+
+    def construct_whole_number(self, node: Any) -> int | str:
+        return int(node.value) if node.value.isdecimal() else node.value
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole_number)
+for _kind in ("float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_yaml_str)
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def parse_yaml(text: bytes | str, source: object) -> dict[str, Any]:
+    try:
+        if len(text) > MAX_BYTES:
+            raise PixelenvError(f"it is past the limit of {MAX_BYTES:,} bytes")
+        values = yaml.load(text, _Loader) or {}
+        if not isinstance(values, dict):
+            raise PixelenvError("it must hold `key: value` lines")
+    except RecursionError:
+        raise PixelenvError(f"{source}: it is nested too deeply") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise PixelenvError(f"{source}: {one_line(error)}") from None
+    return values
+
+
+def read_preset(source: str | os.PathLike[str], depth: int = 0) -> dict[str, Any]:
+    """A shipped preset or a file, over whatever it `extends`."""
+    path = PRESETS / f"{source}.yaml" if source in preset_names() else Path(source).expanduser()
+    if not path.is_file():
+        raise unknown("preset or file", str(source), preset_names())
+    if depth > MAX_EXTENDS:
+        raise PixelenvError(f"{path}: `extends` loops, or is more than {MAX_EXTENDS} deep")
+    with path.open("rb") as file:
+        written = parse_yaml(file.read(MAX_BYTES + 1), path)
+    values = {str(key).replace("-", "_"): value for key, value in written.items()}
+    if len(values) < len(written):
+        raise PixelenvError(f"{path}: a key is given twice, with - and with _")
+    if (parent := values.pop("extends", None)) is None:
+        return values
+    parent = parent if parent in preset_names() else path.parent / str(parent)
+    return overridden(read_preset(parent, depth + 1), values)
+
+
+def overridden(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A limit in updates replaces one in minutes, and the other way round."""
+    limited = any(changes.get(key) is not None for key in BUDGETS)
+    kept = {key: value for key, value in values.items() if not (limited and key in BUDGETS)}
+    return kept | dict(changes)
+
+
+def make_config(kind: str, values: Mapping[str, Any]) -> TrainConfig:
+    if kind not in CONFIGS:
+        raise unknown("trainer", kind, CONFIGS)
+    values = dict(values)
+    if (meant := values.pop("trainer", kind)) != kind:
+        raise PixelenvError(f"these settings are for `train {meant}`, not `train {kind}`")
+    types = {field.name: str(field.type) for field in fields(CONFIGS[kind])}
+    for key, value in values.items():
+        if key not in types:
+            raise unknown("setting", key, types)
+        if isinstance(value, bool) and "bool" not in types[key]:
+            raise PixelenvError(f"{key} cannot be {str(value).lower()}")
+        if types[key].startswith("tuple") and isinstance(value, int | str):
+            values[key] = [value]
+    try:
+        return pydantic.TypeAdapter(CONFIGS[kind]).validate_python(values)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        if not fault["loc"]:
+            raise PixelenvError(fault["msg"].removeprefix("Value error, ")) from None
+        raise PixelenvError(f"{fault['loc'][0]}: {fault['msg']}, not {fault['input']!r}") from None
+
+
+def config_yaml(config: TrainConfig) -> str:
+    values = pydantic.TypeAdapter(type(config)).dump_python(config, mode="json")
+    return yaml.safe_dump({"trainer": config.kind, **values}, sort_keys=False, allow_unicode=True)

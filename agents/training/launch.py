@@ -1,0 +1,123 @@
+"""Starting or resuming a run of any trainer."""
+
+import os
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pixelenv.agents.networks.registry import network_name
+from pixelenv.agents.runs.config import A3CConfig, BackboneConfig, PolicyConfig, TrainConfig
+from pixelenv.agents.runs.monitor import stored_progress
+from pixelenv.agents.runs.presets import make_config, overridden, read_preset
+from pixelenv.agents.runs.run import Run
+from pixelenv.agents.training.a3c import train_a3c
+from pixelenv.agents.training.lockstep import train_in_lockstep
+from pixelenv.agents.training.setup import prepare
+from pixelenv.errors import PixelenvError
+from pixelenv.hardware import choose_device, rank_and_world
+from pixelenv.images.degrade import name_of
+from pixelenv.images.sources import Location
+from pixelenv.task.action import Action
+from pixelenv.task.lookup import as_action
+
+FIXED = ("scale", "actions", "network", "base", "finetune", "name", "options", "optimizer", "init")
+"""The checkpoint depends on these, so a resumed run cannot change them."""
+
+
+def train(
+    kind: str = "a3c",
+    *,
+    config: Location | None = None,
+    out: Location | None = None,
+    resume: Location | None = None,
+    device: str | torch.device | None = None,
+    **settings: Any,
+) -> Run:
+    """Trains with `a3c`, `ppo` or `backbone`, and returns the run.
+
+    `settings` are the command's flags, and override the preset `config`. `actions` may hold
+    functions and modules, `network` may be a module or its class, and `degradation` a function.
+    """
+    chosen = choose_device(device)
+    actions = _named_actions(settings)
+    degradation = settings["degradation"] if callable(settings.get("degradation")) else None
+    if degradation:
+        settings["degradation"] = name_of(degradation)
+    if "network" in settings:
+        settings["network"] = network_name(settings["network"])
+    settings = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
+    run, resolved = _resolve(kind, config, out, resume, settings)
+    checkpoint = run.last_checkpoint() if resume else None
+    progress = stored_progress(checkpoint, resolved)
+    optimiser_state = checkpoint.group("optimiser") if checkpoint else {}
+    under_torchrun = rank_and_world()[1] > 1
+    if under_torchrun and kind != "a3c":
+        raise PixelenvError(f"`train {kind}` runs in one process: only a3c runs under torchrun")
+
+    if isinstance(resolved, BackboneConfig):
+        from pixelenv.agents.training.backbone import train_backbone
+
+        train_backbone(run, resolved, checkpoint, progress, degradation, chosen)
+        return run
+    assert isinstance(resolved, PolicyConfig)
+    setup, held_out = prepare(resolved, checkpoint, actions, degradation)
+    if isinstance(resolved, A3CConfig):
+        trainer = train_in_lockstep if under_torchrun else train_a3c
+    else:
+        from pixelenv.agents.training.ppo import train_ppo as trainer  # SB3 is slow to import
+    trainer(run, setup, held_out, progress, optimiser_state, chosen)
+    if rank_and_world()[0] == 0:
+        from pixelenv.agents.training.portrait import draw_portrait
+
+        draw_portrait(run, setup, chosen)
+    return run
+
+
+def _resolve(
+    kind: str,
+    preset: Location | None,
+    out: Location | None,
+    resume: Location | None,
+    settings: dict[str, Any],
+) -> tuple[Run, TrainConfig]:
+    if resume is None:
+        config = make_config(kind, overridden(read_preset(preset) if preset else {}, settings))
+        # The other ranks write nothing, and may look after rank 0 has made the folder.
+        run = Run.new(out, kind) if rank_and_world()[0] == 0 else Run(Path(out or ""))
+        return run, _with_absolute_paths(config)
+    run = Run(Path(resume).expanduser())
+    if out is not None and Path(out).resolve() != run.path.resolve():
+        raise PixelenvError(
+            "a resumed run stays in its folder: to branch off, use --init with --out"
+        )
+    stored = run.stored_settings()
+    values = overridden(overridden(stored, read_preset(preset) if preset else {}), settings)
+    before, config = make_config(kind, stored), _with_absolute_paths(make_config(kind, values))
+    for name in FIXED:
+        if getattr(before, name, None) != getattr(config, name, None):
+            raise PixelenvError(
+                f"{run} has {name} {getattr(before, name)}, which --resume cannot change"
+            )
+    return run, config
+
+
+def _with_absolute_paths(config: TrainConfig) -> TrainConfig:
+    """So that the run resumes from any working folder."""
+    values = {field.name: getattr(config, field.name) for field in fields(config)}
+    paths: dict[str, Any] = {
+        k: v.expanduser().absolute() for k, v in values.items() if isinstance(v, Path)
+    }
+    if Path(values.get("vgg", "")).is_file():
+        paths["vgg"] = str(Path(values["vgg"]).absolute())
+    return replace(config, **paths)
+
+
+def _named_actions(settings: dict[str, Any]) -> list[Any] | None:
+    """Leaves names in the settings, and returns the actions as they were given."""
+    if "actions" not in settings or isinstance(settings["actions"], str):
+        return None
+    actions = [as_action(action) for action in settings["actions"]]
+    settings["actions"] = [a.name if isinstance(a, Action) else os.fspath(a) for a in actions]
+    return actions

@@ -1,0 +1,1 @@
+"""YAML presets for `pixelenv train --config NAME`."""
