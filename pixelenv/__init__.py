@@ -8,7 +8,16 @@ import gymnasium
 from pixelenv.errors import PixelenvError
 
 if TYPE_CHECKING:
-    from pixelenv.api import *  # noqa: F403
+    from pixelenv.agents.networks.registry import register_network as register_network
+    from pixelenv.agents.policies.lookup import load_policy as load_policy
+    from pixelenv.agents.training.launch import train as train
+    from pixelenv.api.benchmarking import benchmark as benchmark
+    from pixelenv.api.looking import analyze as analyze
+    from pixelenv.api.looking import visualize as visualize
+    from pixelenv.api.upscaling import export as export
+    from pixelenv.api.upscaling import upscale as upscale
+    from pixelenv.api.upscaling import upscale_files as upscale_files
+    from pixelenv.task.plugins import register_action as register_action
 
 __version__ = "0.1.0"
 
@@ -20,28 +29,28 @@ gymnasium.register(
     vector_entry_point="pixelenv.task.env:SuperResolutionVectorEnv",
 )
 
-_API = (
-    "analyze",
-    "benchmark",
-    "export",
-    "load_policy",
-    "register_action",
-    "register_network",
-    "train",
-    "upscale",
-    "upscale_files",
-    "visualize",
-)
+# Each is imported when first used, so that `--help` waits for nothing, nor upscaling for scipy.
+_HOMES = {
+    "analyze": "api.looking",
+    "benchmark": "api.benchmarking",
+    "export": "api.upscaling",
+    "load_policy": "agents.policies.lookup",
+    "register_action": "task.plugins",
+    "register_network": "agents.networks.registry",
+    "train": "agents.training.launch",
+    "upscale": "api.upscaling",
+    "upscale_files": "api.upscaling",
+    "visualize": "api.looking",
+}
 __all__ = ["ENV_ID", "PixelenvError"]
-__all__ += _API
+__all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
-    # Lazy, so that `import pixelenv` and `pixelenv --help` do not wait for torch.
-    if name in _API:
-        return getattr(import_module("pixelenv.api"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"pixelenv.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'pixelenv' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_API})
+    return sorted({*globals(), *_HOMES})

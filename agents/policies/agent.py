@@ -26,7 +26,7 @@ class Agent(Player):
         actions: Sequence[Action],
         scale: int,
         base: Interpolation,
-        degradation: str,
+        degradation: str | None,
     ) -> None:
         super().__init__("policy", actions)
         self.network_name, self.scale = network_name, scale

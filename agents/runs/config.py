@@ -25,6 +25,9 @@ MOST = {
     "threads": 512,
     "discount": 1,
     "synthetic": 1,
+    "grey": 1,
+    "swap_colours": 1,
+    "text": 1,
 }
 MOST |= {"validation_crops": 10_000, "seed": 2**63 - 1}
 
@@ -92,6 +95,10 @@ class PolicyConfig(TrainConfig):
     """How the input is first enlarged."""
     crop: int = 16
     """The side of a crop, in input pixels."""
+    grey: float = 0.0
+    """The share of crops that is turned grey."""
+    text: float = 0.0
+    """The share of crops that is drawn text in place of a photo."""
     reward: Literal["luma", "rgb"] = "luma"
     """What the squared error is taken on."""
     relative: bool = True
@@ -180,6 +187,8 @@ class BackboneConfig(TrainConfig):
     """The weight of each crop's root mean squared error."""
     synthetic: float = 0.1
     """The share of crops that are periodic patterns. None with paired inputs or --init."""
+    swap_colours: float = 0.25
+    """The share of crops whose red and blue swap. None with paired inputs or --init."""
     validation_crops: int = 48
     """How many fixed crops validation scores."""
 

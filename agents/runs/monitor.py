@@ -91,7 +91,7 @@ class Monitor:
                     yield
                     self._log()
                     if self.signalled is None:
-                        self._validate()
+                        self.validate()
                 finally:
                     self._save()
         if self.signalled is not None:
@@ -111,7 +111,7 @@ class Monitor:
             self._log()
         pause = max(VALIDATE_SECONDS, self._validation_seconds / VALIDATION_SHARE)
         if now - self._validated >= pause and not self.should_stop:
-            self._validate()
+            self.validate()
             self._save()
         elif now - self._saved >= SAVE_SECONDS:
             self._save()
@@ -125,7 +125,7 @@ class Monitor:
         self._pending.clear()
         self._logged, self._logged_steps = now, progress.pixel_steps
 
-    def _validate(self) -> None:
+    def validate(self) -> None:
         started, progress = self.budget.elapsed(), self.progress
         result = self.trainee.validate()
         self._writer.add_scalar("validation/objective", result.objective, progress.updates)

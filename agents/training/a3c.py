@@ -12,14 +12,13 @@ from torch import Tensor
 
 from pixelenv.agents.runs.budget import Budget, Progress
 from pixelenv.agents.runs.config import A3CConfig
-from pixelenv.agents.runs.monitor import Monitor, Validation
+from pixelenv.agents.runs.monitor import Monitor
 from pixelenv.agents.runs.run import Run
 from pixelenv.agents.training.central import Central
 from pixelenv.agents.training.learner import Figures, Learner
 from pixelenv.agents.training.setup import Setup
-from pixelenv.agents.training.validator import Validator
+from pixelenv.agents.training.validator import PolicyTrainee
 from pixelenv.agents.training.workers import spawned
-from pixelenv.checkpoint import Checkpoint
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import choose_device, cores, threads
 from pixelenv.images.library import Pair
@@ -62,24 +61,6 @@ class Job:
         return bool(self.stop[0]) or self.budget.used(self.total_updates()) >= 1
 
 
-@dataclass
-class CentralTrainee:
-    """The central weights, as the monitor sees them."""
-
-    setup: Setup
-    central: Central
-    validator: Validator
-
-    def validate(self) -> Validation:
-        return self.validator()
-
-    def checkpoint(self) -> Checkpoint:
-        return self.setup.agent.checkpoint()
-
-    def optimiser_state(self) -> dict[str, Tensor]:
-        return self.central.optimiser_state()
-
-
 def work(worker: int, job: Job, report: Callable[[Figures], None]) -> None:
     torch.set_num_threads(job.config.threads or max(cores() // job.workers, 1))
     cv2.setNumThreads(1)
@@ -118,7 +99,7 @@ def train_a3c(
     counts = RawArray("q", workers), RawArray("q", workers)
     central = Central(setup.modules(), config, torch.frombuffer(memory, dtype=torch.float32))
     central.start(optimiser_state)
-    trainee = CentralTrainee(setup, central, Validator(setup, held_out, device))
+    trainee = PolicyTrainee(setup, central.adam, held_out, device)
     monitor = Monitor(run, config, trainee, progress, {"workers": workers})
     job = Job(
         setup,

@@ -43,7 +43,7 @@ class Central:
         """Takes this process's weights, and a resumed run's state."""
         torch._foreach_copy_(self.weights + self.buffers, self.own + self.own_buffers)
         if optimiser_state:
-            for name, tensor in self.optimiser_state().items():
+            for name, tensor in named_state(self.adam).items():
                 tensor.copy_(optimiser_state[name])
 
     @torch.no_grad()
@@ -60,9 +60,6 @@ class Central:
         self.adam.step()
         for buffer, own_buffer in zip(self.buffers, self.own_buffers, strict=True):
             buffer.copy_(own_buffer)
-
-    def optimiser_state(self) -> dict[str, Tensor]:
-        return named_state(self.adam)
 
 
 def named_state(optimiser: torch.optim.Optimizer) -> dict[str, Tensor]:

@@ -67,11 +67,11 @@ def train(
         trainer = train_in_lockstep if under_torchrun else train_a3c
     else:
         from pixelenv.agents.training.ppo import train_ppo as trainer  # SB3 is slow to import
-    trainer(run, setup, held_out, progress, optimiser_state, chosen)
+    trainer(run, setup, held_out.pairs, progress, optimiser_state, chosen)
     if rank_and_world()[0] == 0:
         from pixelenv.agents.training.portrait import draw_portrait
 
-        draw_portrait(run, setup, chosen)
+        draw_portrait(run, setup, held_out.image, chosen)
     return run
 
 

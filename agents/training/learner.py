@@ -1,6 +1,6 @@
 """Advantage actor-critic for every pixel at once: from one batch of episodes to its gradients."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from pixelenv.agents.runs.config import A3CConfig
 from pixelenv.agents.training.setup import Setup
 from pixelenv.errors import PixelenvError
+from pixelenv.task.action import Action
 from pixelenv.task.episode import STEPS, Episode, Scene
 from pixelenv.task.scenes import SceneStream
 
@@ -33,6 +34,19 @@ def discounted(
     return returns
 
 
+def clip_gradient(module: torch.nn.Module, most: float) -> None:
+    if not torch.nn.utils.clip_grad_norm_(module.parameters(), most, foreach=True).isfinite():
+        raise PixelenvError("training diverged: a gradient is not finite. Try a lower --lr")
+
+
+def share_figures(shares: Iterable[Iterable[float]], actions: Sequence[Action]) -> Figures:
+    return {
+        f"share_at_step_{step}/{action.name}": share
+        for step, row in enumerate(shares, 1)
+        for action, share in zip(actions, row, strict=True)
+    }
+
+
 def perceptual_loss(setup: Setup, episode: Episode) -> dict[str, Tensor]:
     truth, config = episode.scene.truth, setup.config
     assert setup.vgg is not None and truth is not None and isinstance(config, A3CConfig)
@@ -50,8 +64,8 @@ class Learner:
         self.setup, self.config, self.seed = setup, setup.config, [setup.config.seed, worker]
         setup.to(device)
         setup.agent.network.train()
-        for action in setup.tuned:
-            action.function.requires_grad_()  # type: ignore[attr-defined]
+        for module in setup.modules()[1:]:
+            module.requires_grad_()
         worth_keeping = any(
             action.reads != "current" and action not in setup.tuned and action.cost
             for action in setup.agent.actions
@@ -80,11 +94,7 @@ class Learner:
             decisions += count
         # Apart, or the backbones' large gradients would scale the policy's away.
         for module in self.setup.modules():
-            norm = torch.nn.utils.clip_grad_norm_(
-                module.parameters(), self.config.gradient_clip, foreach=True
-            )
-            if not norm.isfinite():
-                raise PixelenvError("training diverged: a gradient is not finite. Try a lower --lr")
+            clip_gradient(module, self.config.gradient_clip)
         return decisions, figures
 
     def _episode(self, scene: Scene) -> tuple[int, Figures]:
@@ -126,7 +136,6 @@ class Learner:
             "train/reward": torch.stack(rewards).mean() * STEPS,
         }
         figures = dict(zip(logged, torch.stack(list(logged.values())).tolist(), strict=True))
-        for step, row in enumerate(torch.stack(shares).tolist(), 1):
-            for action, share in zip(episode.actions, row, strict=True):
-                figures[f"share_at_step_{step}/{action.name}"] = share
-        return advantages.numel(), figures
+        return advantages.numel(), figures | share_figures(
+            torch.stack(shares).tolist(), episode.actions
+        )

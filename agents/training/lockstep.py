@@ -12,11 +12,10 @@ from pixelenv.agents.runs.budget import Progress
 from pixelenv.agents.runs.config import A3CConfig
 from pixelenv.agents.runs.monitor import Monitor
 from pixelenv.agents.runs.run import Run
-from pixelenv.agents.training.a3c import CentralTrainee
 from pixelenv.agents.training.central import Central
 from pixelenv.agents.training.learner import Learner
 from pixelenv.agents.training.setup import Setup
-from pixelenv.agents.training.validator import Validator
+from pixelenv.agents.training.validator import PolicyTrainee
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.images.library import Pair
 
@@ -54,7 +53,7 @@ def train_in_lockstep(
         central.start(optimiser_state)
         dist.broadcast(memory, 0)
         central.pull()
-        trainee = CentralTrainee(setup, central, Validator(setup, held_out, device))
+        trainee = PolicyTrainee(setup, central.adam, held_out, device)
         monitor = Monitor(run, config, trainee, progress, {"ranks": world})
         with monitor.watching() if rank == 0 else nullcontext():
             while True:

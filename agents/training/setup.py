@@ -1,8 +1,9 @@
 """From settings to all that a policy trainer needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
 from pixelenv.agents.policies.agent import SHIPPED, Agent, shipped_file
@@ -36,12 +37,19 @@ class Setup:
             module.to(device)
 
 
+@dataclass
+class HeldOut:
+    pairs: list[Pair]
+    image: np.ndarray
+    """A whole one, for the run's picture."""
+
+
 def prepare(
     config: PolicyConfig,
     resumed: Checkpoint | None = None,
     actions: Sequence[ActionLike] | None = None,
     degradation: Degradation | None = None,
-) -> tuple[Setup, list[Pair]]:
+) -> tuple[Setup, HeldOut]:
     """The setup and the validation crops. `actions` and `degradation` are the objects, if any,
     that the settings only name."""
     spec = degradation or config.degradation
@@ -49,8 +57,8 @@ def prepare(
     agent = Agent.from_checkpoint(resumed) if resumed else _new_agent(config, actions)
     side = config.crop * config.scale
     training, validation = open_libraries(config, side)
-    crops = Crops(training, config.scale, (side, side), training_degradation)
     held_out = Crops(validation, config.scale, (side, side), training_degradation)
+    crops = replace(held_out, truths=training, grey=config.grey, text=config.text)
     pairs = held_out.fixed(config.validation_crops, list(map(parse_degradation, conditions(spec))))
     tuned, vgg = [], None
     if isinstance(config, A3CConfig) and config.finetune:
@@ -60,7 +68,9 @@ def prepare(
             raise PixelenvError("--finetune needs an action with weights, and none of these has")
         vgg = VGGDistance(config.vgg)
     payoff = Payoff(config.reward, config.relative, config.price)
-    return Setup(config, agent, crops, payoff, tuned, vgg), pairs
+    return Setup(config, agent, crops, payoff, tuned, vgg), HeldOut(
+        pairs, validation.draw(np.random.default_rng(0))[1]
+    )
 
 
 def _new_agent(config: PolicyConfig, wanted: Sequence[ActionLike] | None) -> Agent:

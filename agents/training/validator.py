@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 
 from pixelenv.agents.runs.monitor import Validation
+from pixelenv.agents.training.central import named_state
 from pixelenv.agents.training.learner import perceptual_loss
 from pixelenv.agents.training.setup import Setup
+from pixelenv.checkpoint import Checkpoint
 from pixelenv.images.library import Pair
 from pixelenv.images.resize import Interpolation, enlarge
 from pixelenv.images.tensors import to_array
@@ -39,16 +41,29 @@ def mean_psnr(images: Sequence[Tensor], scenes: Sequence[Scene]) -> float:
     return torch.cat(scores).mean().item()
 
 
-class Validator:
-    """The frozen actions' outputs are computed the first time, and kept."""
+class PolicyTrainee:
+    """A policy as the monitor sees it. Its frozen actions' outputs on the validation crops are
+    computed the first time, and kept."""
 
-    def __init__(self, setup: Setup, pairs: Sequence[Pair], device: torch.device) -> None:
-        self.setup = setup
+    def __init__(
+        self,
+        setup: Setup,
+        optimiser: torch.optim.Optimizer,
+        pairs: Sequence[Pair],
+        device: torch.device,
+    ) -> None:
+        self.setup, self.optimiser = setup, optimiser
         self.scenes = batched_scenes(pairs, device, setup.config.base)
         self._alone: dict[Action, float] = {}
 
+    def checkpoint(self) -> Checkpoint:
+        return self.setup.agent.checkpoint()
+
+    def optimiser_state(self) -> dict[str, Tensor]:
+        return named_state(self.optimiser)
+
     @torch.no_grad()
-    def __call__(self) -> Validation:
+    def validate(self) -> Validation:
         setup, network = self.setup, self.setup.agent.network
         was_training = network.training
         network.eval()

@@ -16,6 +16,7 @@ from pixelenv.errors import PixelenvError
 from pixelenv.images.degrade import Degradation, degrade
 from pixelenv.images.reading import read_header, read_rgb
 from pixelenv.images.sources import EMBEDDED_TRAINING, Location, embedded, find_images
+from pixelenv.images.synthetic import text_page
 
 log = logging.getLogger(__name__)
 
@@ -115,6 +116,10 @@ class Crops:
     size: tuple[int, int]
     degradation: Degradation
     inputs: Library | None = None
+    grey: float = 0.0
+    """The share that is turned grey."""
+    text: float = 0.0
+    """The share that is drawn text in place of a photo."""
 
     def __post_init__(self) -> None:
         if any(side % self.scale or side < self.scale for side in self.size):
@@ -123,7 +128,10 @@ class Crops:
             )
 
     def draw(self, rng: np.random.Generator) -> Pair:
-        return self.cut(*self.truths.draw(rng), rng)
+        index, image = self.truths.draw(rng)
+        if rng.random() < self.text:
+            image = text_page(self.size, self.scale, rng)
+        return self.cut(index, image, rng)
 
     def fixed(self, count: int, degradations: Sequence[Degradation]) -> list[Pair]:
         """The same crops in every run, spread evenly over the images and the degradations."""
@@ -158,9 +166,19 @@ class Crops:
             return _turned(piece, turn)
 
         truth = piece_of(image, 1)
-        if self.inputs is None:
+        if self.inputs is not None:
+            return piece_of(self.inputs[index], self.scale), truth
+        if rng.random() >= self.grey:
             return degrade(self.degradation, truth, self.scale, rng), truth
-        return piece_of(self.inputs[index], self.scale), truth
+        truth = _greyed(truth)
+        degraded = degrade(self.degradation, truth, self.scale, rng)
+        return _greyed(degraded) if rng.integers(
+            2
+        ) else degraded, truth  # a grey file's noise is grey
+
+
+def _greyed(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
 
 
 def _turned(image: np.ndarray, turn: int) -> np.ndarray:

@@ -101,6 +101,21 @@ def read_rgb(path: Path) -> np.ndarray:
     return as_rgb(read_photo(path).pixels)
 
 
+def checked_array(image: np.ndarray) -> np.ndarray:
+    """A user's array as (H, W, C) of uint8, uint16 or float32."""
+    if image.ndim not in (2, 3) or image.shape[2:] > (4,) or not image.size:
+        raise PixelenvError(f"an image is (H, W) or (H, W, 1 to 4 channels), not {image.shape}")
+    if image.shape[0] * image.shape[1] > MAX_PIXELS:
+        raise PixelenvError(f"the image is past the limit of {MAX_PIXELS:,} pixels")
+    if image.dtype.name in ("uint8", "uint16"):
+        return np.atleast_3d(image.astype(image.dtype.name, copy=False))  # in native byte order
+    if image.dtype.kind != "f":
+        raise PixelenvError(f"an image is uint8, uint16 or float, not {image.dtype}")
+    if not -0.5 <= image.min() <= image.max() <= 1.5:
+        raise PixelenvError(f"a float image is from 0 to 1, not {image.min():g} to {image.max():g}")
+    return np.atleast_3d(image.astype(np.float32).clip(0, 1))
+
+
 def as_rgb(pixels: np.ndarray) -> np.ndarray:
     pixels = to_8_bit(np.atleast_3d(pixels))
     return np.ascontiguousarray(pixels[..., [0, 0, 0]] if pixels.shape[2] < 3 else pixels[..., :3])

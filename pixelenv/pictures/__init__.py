@@ -1,0 +1,1 @@
+"""Pictures and pages of what agents and networks do."""

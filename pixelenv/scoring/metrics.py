@@ -47,8 +47,10 @@ _AFFINE = np.hstack([YCBCR, OFFSETS])
 PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
-        Protocol("standard", "Y of BT.601, a border of `scale` pixels left out", _AFFINE[:1], True),
-        Protocol("rgb", "R, G and B, a border of `scale` pixels left out", None, True),
+        Protocol(
+            "standard", "Y of BT.601, a border as wide as the scale left out", _AFFINE[:1], True
+        ),
+        Protocol("rgb", "R, G and B, a border as wide as the scale left out", None, True),
         Protocol("three-plane", "Y, Cb and Cr together, with the border", _AFFINE, False),
     )
 }
@@ -72,16 +74,16 @@ def ssim(planes: np.ndarray, truth: np.ndarray) -> float | None:
     if min(planes.shape[:2]) < WINDOW:
         return None
     inside = (slice(WINDOW // 2, -(WINDOW // 2)),) * 2
+    # Centred, which leaves float32 enough digits for the variances.
+    x, y = (image.astype(np.float32) - 128 for image in (planes, truth))
     a, b, squares, product = (
         cv2.GaussianBlur(moment, (WINDOW, WINDOW), 1.5)[inside]
-        for moment in (planes, truth, planes * planes + truth * truth, planes * truth)
+        for moment in (x, y, x * x + y * y, x * y)
     )
     c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
-    both, each = a * b, a * a + b * b
-    similarity = (
-        (2 * both + c1) * (2 * (product - both) + c2) / ((each + c1) * (squares - each + c2))
-    )
-    return float(similarity.mean())
+    structure = (2 * (product - a * b) + c2) / (squares - (a * a + b * b) + c2)
+    a, b = a + 128, b + 128
+    return float(((2 * a * b + c1) / (a * a + b * b + c1) * structure).mean(dtype=float))
 
 
 def batch_psnr(images: Tensor, truths: Tensor, scale: int) -> Tensor:

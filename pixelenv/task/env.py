@@ -169,6 +169,7 @@ class SuperResolutionEnv(gymnasium.Env):
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         self.batch = SuperResolutionVectorEnv(1, render_mode=render_mode, **options)
         self.render_mode, self.actions = render_mode, self.batch.actions
+        self.scale, self.base = self.batch.scale, self.batch.base
         self.observation_space = self.batch.single_observation_space
         self.action_space = self.batch.single_action_space
 

@@ -72,7 +72,7 @@ class Observation:
     """What the agents see: never the truth. Images are NCHW in [0, 1], made only if asked for."""
 
     def __init__(
-        self, scene: Scene, current: Tensor | None, step: int, memory: dict[str, Any]
+        self, scene: Scene, current: Tensor | None, step: Any, memory: dict[str, Any]
     ) -> None:
         self._scene, self._current = scene, current
         self.input, self.scale, self.step = scene.input, scene.scale, step
@@ -92,6 +92,20 @@ class Observation:
         left = torch.full_like(self.base[:, :1], 1 - self.step / STEPS)
         repeated = enlarge(self.input, self.scale, "nearest")
         return torch.cat([self.current, self.base, repeated, left], dim=1)
+
+
+class PackedObservation(Observation):
+    """An observation read back from its tensor. Its images may each be at another step."""
+
+    def __init__(self, packed: Tensor, scale: int) -> None:
+        scene = Scene(packed[:, 6:9, ::scale, ::scale].contiguous(), scale)
+        scene.start = packed[:, 3:6]
+        steps = ((1 - packed[:, 9, 0, 0]) * STEPS).round().long().clamp(0, STEPS - 1)
+        super().__init__(scene, packed[:, :3], steps, {})
+        self._packed = packed
+
+    def tensor(self) -> Tensor:
+        return self._packed
 
 
 class Episode:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.task import builtin  # noqa: F401  (ours come first, so that none is shadowed)
+from pixelenv.task.registry import register_action as register_action
 from pixelenv.task.registry import registering_from
 
 LOADED: list[Path] = []

@@ -37,6 +37,7 @@ class Player:
     parameters = 0
     steady = False
     """It makes the same choice at every step."""
+    needs_truth = False
     has_choice = True
     """Its gain over the best single action means something."""
 
@@ -93,6 +94,8 @@ class Random(Player):
 
 class GreedyOracle(Player):
     """Looks at the truth. It picks by errors that no policy can predict, so it is no target."""
+
+    needs_truth = True
 
     def decide(self, episode: Episode) -> Tensor:
         truth = episode.scene.truth

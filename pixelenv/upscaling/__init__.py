@@ -1,0 +1,1 @@
+"""Playing a policy on whole images, files and folders, and exporting it."""

@@ -1,0 +1,3 @@
+# PixelCraftSR's ablation: a bilinear base.
+extends: paper
+base: bilinear

@@ -1,0 +1,3 @@
+# PixelCraftSR's ablation: a nearest base.
+extends: paper
+base: nearest

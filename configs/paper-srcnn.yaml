@@ -1,0 +1,3 @@
+# PixelCraftSR's ablation: SRCNN in place of MSRCNN.
+extends: paper
+actions: [minus-one, keep, plus-one, espcn, vdsr-current, srcnn-current, sharpen]

@@ -1,0 +1,121 @@
+"""`benchmark`."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pixelenv.agents.policies.lookup import PolicyLike, load_policy
+from pixelenv.agents.runs.run import Run
+from pixelenv.agents.training.vgg import VGGDistance
+from pixelenv.errors import PixelenvError
+from pixelenv.hardware import Precision, choose_device
+from pixelenv.images.degrade import Degradation
+from pixelenv.images.sources import Location, find_images, find_partners
+from pixelenv.scoring.benchmark import Results, run_benchmark
+from pixelenv.scoring.measuring import Bench, Dataset
+from pixelenv.scoring.metrics import find_protocol
+from pixelenv.task.policy import Player
+
+
+def benchmark(
+    data: Location | Sequence[Location],
+    policies: PolicyLike | Sequence[PolicyLike] = ("bicubic", "photo"),
+    scale: int | Sequence[int] = 4,
+    degradation: str | Degradation | Sequence[str | Degradation] | None = None,
+    *,
+    inputs: Location | Sequence[Location] | None = None,
+    protocol: str = "standard",
+    baseline: PolicyLike | None = None,
+    patch: int | None = None,
+    vgg: str | None = None,
+    effort: float = 1.0,
+    precision: Precision = "fast",
+    seed: int = 0,
+    report: Location | None = None,
+    device: str | torch.device | None = None,
+) -> Results:
+    """Scores policies on folders of true images, and returns a list of rows, each a dict.
+
+    The arguments are the flags of `pixelenv benchmark`; docs/benchmarking.md explains the rows.
+    """
+    folders, wanted, scales = _listed(data), _listed(policies), _listed(scale)
+    partners = _listed(inputs) if inputs else [None] * len(folders)
+    if not (folders and wanted and scales):
+        raise PixelenvError("a benchmark needs a folder, a policy and a scale")
+    if len(partners) != len(folders):
+        raise PixelenvError(
+            f"there are {len(folders)} folders of truths but {len(partners)} of inputs"
+        )
+    if inputs and degradation:
+        raise PixelenvError("paired inputs are scored as they are, so they take no degradation")
+    if patch is not None and (patch < 8 or baseline is None):
+        raise PixelenvError("a patch is 8 pixels or more, and is for the test against a baseline")
+    if seed < 0:
+        raise PixelenvError(f"the seed must be 0 or more, not {seed}")
+    chosen = choose_device(device)
+    players = {each: _named(wanted, each) for each in scales}
+    datasets = {each: list(_datasets(folders, partners, each)) for each in scales}
+    distance = VGGDistance(vgg).to(chosen) if vgg else None
+    bench = Bench(find_protocol(protocol), chosen, precision, effort, patch, seed, distance)
+    first = players[scales[0]]
+    degradations = _listed(degradation) if degradation else [_trained_on(first.values())]
+    against = None if baseline is None else _name(baseline, scales[0])
+    results = run_benchmark(bench, datasets, players, degradations, against, _seed_groups(first))
+    if report is not None:
+        from pixelenv.pictures.report import write_report  # matplotlib is slow to import
+
+        write_report(results, Path(report).expanduser())
+    return results
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _name(policy: PolicyLike, scale: int) -> str:
+    return (
+        os.fspath(policy)
+        if isinstance(policy, str | os.PathLike)
+        else load_policy(policy, scale).name
+    )
+
+
+def _named(policies: Sequence[PolicyLike], scale: int) -> dict[str, Player]:
+    players: dict[str, Player] = {}
+    for policy in policies:
+        name = _name(policy, scale)
+        players[f"{name} #{len(players) + 1}" if name in players else name] = load_policy(
+            policy, scale
+        )
+    return players
+
+
+def _datasets(
+    folders: Sequence[Location], partners: Sequence[Location | None], scale: int
+) -> Iterable[Dataset]:
+    names = [Path(folder).absolute().name for folder in folders]
+    for folder, name, partner in zip(folders, names, partners, strict=True):
+        truths = find_images(folder)
+        inputs = None if partner is None else find_partners(truths, partner, scale)
+        yield Dataset(name if names.count(name) == 1 else os.fspath(folder), truths, inputs)
+
+
+def _trained_on(players: Iterable[Player]) -> str:
+    spec = next((player.degradation for player in players if player.degradation), "clean")
+    return "mixed" if "mixed" in spec else spec
+
+
+def _seed_groups(players: Mapping[str, Player]) -> dict[str, list[str]]:
+    """The run folders whose settings differ only in the seed."""
+    groups: dict[str, list[str]] = {}
+    for name in players:
+        if (run := Run(Path(name))).config.is_file():
+            groups.setdefault(repr(run.stored_settings() | {"seed": None}), []).append(name)
+    return {
+        f"{os.path.commonprefix(names)}* ({len(names)} seeds)": names
+        for names in groups.values()
+        if len(names) > 1
+    }

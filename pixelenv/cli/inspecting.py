@@ -1,0 +1,178 @@
+"""The commands that measure and show."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+
+import pixelenv
+from pixelenv.atomic import write_text
+from pixelenv.cli.command import Command
+from pixelenv.cli.upscaling import Scale
+
+Crop = Annotated[tuple[int, int, int, int] | None, tyro.conf.arg(metavar="LEFT TOP WIDTH HEIGHT")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Benchmark(Command):
+    """Compare policies on folders of true images.
+
+    Example: pixelenv benchmark Set14/ --policy bicubic espcn runs/mine --report report/
+    """
+
+    data: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="DIR...")]
+    """Folders of true images. `embedded` is two photos that come installed."""
+    policy: tuple[str, ...] = ("bicubic", "photo")
+    """Runs, checkpoints, photo, fast, seven, actions' names, random or greedy-oracle."""
+    scale: tuple[Scale, ...] = (4,)
+    degradation: tuple[str, ...] = ()
+    """Default: what the first trained policy was trained on, else clean."""
+    inputs: tuple[str, ...] = ()
+    """For each folder, one of inputs with the same names, in place of a degradation."""
+    protocol: Literal["standard", "rgb", "three-plane"] = "standard"
+    """standard is Y without a border, as most papers have it."""
+    baseline: str | None = None
+    """One of the policies, or best-single-action, to test the others against."""
+    patch: int | None = None
+    """Test over patches of this side, and not over images."""
+    vgg: str | None = None
+    """Add the VGG distance. Alone it means vgg19; it also takes vgg16 or a file."""
+    effort: float = 1.0
+    """As for upscale."""
+    precision: Literal["fast", "float32"] = "fast"
+    """fast is bfloat16 where the hardware has it."""
+    seed: int = 0
+    """For the noise."""
+    json: Path | None = None
+    csv: Path | None = None
+    markdown: Path | None = None
+    latex: Path | None = None
+    report: Path | None = None
+    """A folder for a page with plots and crops, and the table in all four formats."""
+
+    @staticmethod
+    def completed(flags: list[str]) -> list[str]:
+        pairs = zip(flags, [*flags[1:], "--"], strict=False)
+        return [
+            "--vgg=vgg19" if flag == "--vgg" and after.startswith("--") else flag
+            for flag, after in pairs
+        ]
+
+    def run(self, flags: list[str]) -> None:
+        from pixelenv.scoring.tables import WRITERS, print_results
+
+        rows = pixelenv.benchmark(policies=self.policy, **self.arguments("policy", *WRITERS))
+        print_results(rows)
+        for name, writer in WRITERS.items():
+            if path := getattr(self, name):
+                write_text(path, writer(rows))
+        if self.report:
+            print(f"\nReport: {self.report / 'index.html'}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visualize(Command):
+    """Draw each step's action map, image and rewards.
+
+    Example: pixelenv visualize photo.png --out maps/ --policy runs/mine --degradation noise:15
+    """
+
+    image: tyro.conf.Positional[str]
+    """A true image to degrade. `embedded:astronaut` is one that comes installed."""
+    out: Path
+    """A folder for the sheet, the GIF, the arrays and the page."""
+    policy: str = "seven"
+    scale: Scale = 4
+    degradation: str | None = None
+    """Default: clean. noise:15/clean makes two halves."""
+    as_is: bool = False
+    """The image is a low-resolution input, with no truth."""
+    crop: Crop = None
+    """The part of the image to show."""
+    seed: int = 0
+    """For the noise."""
+
+    def run(self, flags: list[str]) -> None:
+        for name, path in pixelenv.visualize(**self.arguments()).items():
+            print(f"{name}: {path}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analyze(Command):
+    """Draw a backbone's receptive field, attribution map and feature spectrum.
+
+    Example: pixelenv analyze adfsr photo.png --out analysis/ --layer body.11.high
+    """
+
+    backbone: tyro.conf.Positional[str]
+    """A network from `pixelenv actions`, or a run of `train backbone`."""
+    image: tyro.conf.Positional[str] = "embedded:astronaut"
+    """A true image, whose middle is used."""
+    out: Path
+    scale: Scale = 4
+    layer: str | None = None
+    """Whose spectrum to draw; analysis.json lists them. Default: the last before the tail."""
+    crop: Crop = None
+    """The part of the image to use."""
+
+    def run(self, flags: list[str]) -> None:
+        result = pixelenv.analyze(**self.arguments())
+        print(f"diffusion index: {result['diffusion_index']:.2f}\npicture: {result['picture']}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Actions(Command):
+    """List the actions, with their parameters and cost.
+
+    Example: pixelenv actions --plugin mine.py --check
+    """
+
+    check: bool = False
+    """Try each on small images, and name what is wrong."""
+
+    def run(self, flags: list[str]) -> int:
+        from pixelenv.hardware import choose_device
+        from pixelenv.task.checking import first_fault
+        from pixelenv.task.lookup import registered_actions
+        from pixelenv.terminal import print_table
+
+        actions, device = registered_actions().values(), choose_device(self.device)
+        faults = {action: first_fault(action, device) for action in actions if self.check}
+        rows = [
+            (a.name, a.reads, " ".join(map(str, a.scales)), a.origin)
+            + (("", "") if faults.get(a) else (f"{a.parameters:,}", f"{a.cost:.3g}"))
+            + ("FAILS" if faults.get(a) else "ok",) * self.check
+            for a in actions
+        ]
+        heads = ("action", "reads", "scales", "from", "parameters", "cost") + (
+            "check",
+        ) * self.check
+        print_table("Cost: billions of multiply-adds to make 1280x720 at x4", heads, rows, text=4)
+        for action, fault in faults.items():
+            if fault:
+                print(f"{action.name}: {fault}")
+        return int(any(faults.values()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Speed(Command):
+    """Time every feature through the interfaces that users call.
+
+    Example: pixelenv speed --only upscale env --json speed.json
+    """
+
+    only: tuple[str, ...] = ()
+    """Run just the cases whose names hold one of these words."""
+    large: bool = False
+    """Add the large inputs: 12 megapixels, and a folder of 5,000 images."""
+    seconds: float = 10.0
+    """How long each trainer runs."""
+    data: Path | None = None
+    """A folder to train on. Default: the embedded photos."""
+    json: Path | None = None
+
+    def run(self, flags: list[str]) -> None:
+        from pixelenv.api.speed import report_speed
+
+        report_speed(**self.arguments())

@@ -1,0 +1,164 @@
+"""Running players over one set of images, and noting all that the tables need."""
+
+import os
+import zlib
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from pixelenv.errors import PixelenvError
+from pixelenv.hardware import Precision
+from pixelenv.images.degrade import Degradation, degrade, name_of, parse_degradation
+from pixelenv.images.reading import read_header, read_rgb
+from pixelenv.images.resize import crop_to_multiple
+from pixelenv.images.tensors import to_tensor
+from pixelenv.scoring.memory import PeakMemory
+from pixelenv.scoring.metrics import Protocol, psnr, ssim
+from pixelenv.task.action import Action
+from pixelenv.task.policy import Player
+from pixelenv.upscaling.engine import Upscaler
+from pixelenv.upscaling.tile_scene import Meter, clock
+
+PAIRED = "paired"
+TILE = 512
+"""The usual test images fit in one, so their scores compare with published ones."""
+SAMPLE_IMAGES = 2
+SAMPLE_SIDE = 96
+
+
+@dataclass
+class Dataset:
+    name: str
+    truths: list[Path]
+    inputs: list[Path] | None = None
+
+
+@dataclass
+class Measured:
+    """One player under one condition, with an entry for each image."""
+
+    psnr: list[float] = field(default_factory=list)
+    ssim: list[float | None] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    multiply_adds: list[float] = field(default_factory=list)
+    patch_psnr: list[float] = field(default_factory=list)
+    vgg: list[float] = field(default_factory=list)
+    ran: set[Action] = field(default_factory=set)
+    peak_bytes: int = 0
+    samples: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    """A crop of the result and of the truth, for the first few images."""
+
+
+@dataclass
+class Bench:
+    protocol: Protocol
+    device: torch.device
+    precision: Precision = "fast"
+    effort: float = 1.0
+    patch: int | None = None
+    seed: int = 0
+    vgg: Callable[[Tensor, Tensor], Tensor] | None = None
+
+    def measure(
+        self,
+        dataset: Dataset,
+        scale: int,
+        conditions: Sequence[str | Degradation],
+        players: Sequence[Player],
+        advance: Callable[[], None],
+    ) -> dict[tuple[Player, str], Measured]:
+        """By player and the condition's name."""
+        upscalers = [self._upscaler(player, scale) for player in players]
+        counted = cache(lambda thing: thing.multiply_adds(scale))
+        results = {key: Measured() for key in product(players, map(name_of, conditions))}
+        sizes = [(header.height * header.width) for header in map(read_header, dataset.truths)]
+        largest = sizes.index(max(sizes))
+        # First, so that it also warms each player up before any is timed.
+        truth = self._truth(dataset, largest, scale)
+        image = self._input(dataset, largest, truth, scale, conditions[0])
+        for upscaler in upscalers:
+            with PeakMemory() as memory:
+                upscaler(image, truth)
+            for condition in conditions:
+                results[upscaler.player, name_of(condition)].peak_bytes = memory.peak
+
+        for index, path in enumerate(dataset.truths):
+            truth = self._truth(dataset, index, scale)
+            true_planes = self.protocol.planes(truth, scale)
+            sample = _busiest(truth) if index < SAMPLE_IMAGES else None
+            for condition in conditions:
+                image = self._input(dataset, index, truth, scale, condition)
+                shared: dict[Hashable, tuple[Tensor, float]] = {}
+                for upscaler in upscalers:
+                    player, meter = upscaler.player, Meter(shared)
+                    started = clock(self.device)
+                    result = upscaler(image, truth if player.needs_truth else None, meter)
+                    measured = results[player, name_of(condition)]
+                    measured.seconds.append(clock(self.device) - started + meter.seconds_saved)
+                    by_actions = sum(
+                        counted(action) * pixels for action, pixels in meter.pixels.items()
+                    )
+                    measured.multiply_adds.append(by_actions + counted(player) * truth[..., 0].size)
+                    measured.ran |= set(meter.pixels)
+                    self._score(measured, self.protocol.planes(result, scale), true_planes)
+                    if self.vgg:
+                        pair = to_tensor([result, truth], self.device).split(1)
+                        measured.vgg.append(self.vgg(*pair).item())
+                    if sample:
+                        measured.samples[path.name] = result[sample].copy(), truth[sample].copy()
+                advance()
+        return results
+
+    def _upscaler(self, player: Player, scale: int) -> Upscaler:
+        effort = self.effort if any(action.lighter for action in player.actions) else 1.0
+        return Upscaler(player, scale, self.device, TILE, effort, self.precision, careful=False)
+
+    def _truth(self, dataset: Dataset, index: int, scale: int) -> np.ndarray:
+        truth = crop_to_multiple(read_rgb(dataset.truths[index]), scale)
+        if min(truth.shape[:2]) <= 2 * scale * self.protocol.trims_border:
+            raise PixelenvError(f"{dataset.truths[index]} is too small to score at x{scale}")
+        return truth
+
+    def _input(
+        self,
+        dataset: Dataset,
+        index: int,
+        truth: np.ndarray,
+        scale: int,
+        condition: str | Degradation,
+    ) -> np.ndarray:
+        if dataset.inputs:
+            return read_rgb(dataset.inputs[index])
+        # By name, so that an image gets the same noise in any folder and any company.
+        rng = np.random.default_rng(
+            [self.seed, zlib.crc32(os.fsencode(dataset.truths[index].stem))]
+        )
+        return degrade(parse_degradation(condition), truth, scale, rng)
+
+    def _score(self, measured: Measured, planes: np.ndarray, truth: np.ndarray) -> None:
+        measured.psnr.append(psnr(planes, truth))
+        measured.ssim.append(ssim(planes, truth))
+        if side := self.patch:
+            for top, left in product(
+                *(range(0, length - side + 1, side) for length in planes.shape[:2])
+            ):
+                patch = np.s_[top : top + side, left : left + side]
+                measured.patch_psnr.append(psnr(planes[patch], truth[patch]))
+
+
+def _busiest(truth: np.ndarray) -> tuple[slice, slice]:
+    """The crop with the most fine detail."""
+    edges = np.abs(cv2.Laplacian(cv2.cvtColor(truth, cv2.COLOR_RGB2GRAY), cv2.CV_32F))
+    detail = cv2.boxFilter(
+        edges, -1, (SAMPLE_SIDE,) * 2, anchor=(0, 0), borderType=cv2.BORDER_CONSTANT
+    )
+    rows, columns = (max(length - SAMPLE_SIDE, 0) + 1 for length in detail.shape)
+    top, left = divmod(int(detail[:rows, :columns].argmax()), columns)
+    return slice(top, top + SAMPLE_SIDE), slice(left, left + SAMPLE_SIDE)

@@ -1,0 +1,91 @@
+"""What real pictures need and the networks do not give. All arrays are (H, W, C)."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from pixelenv.images.resize import enlarge
+from pixelenv.images.tensors import luma, white_of
+from pixelenv.upscaling.tiles import Box
+
+FLAT_WINDOW = 9
+"""Wider than a JPEG block, so that one flat block is not taken for a flat area."""
+FEATHER = 3
+EDGE_PADDING = 8
+SMOOTH_LEVELS = 3
+
+
+def fill_transparent(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """Gives hidden pixels the nearest visible colour. Theirs is often black, and would bleed."""
+    hidden = alpha == 0
+    if hidden.all() or not hidden.any():
+        return colour
+    nearest = cv2.distanceTransformWithLabels(
+        hidden.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]
+    return colour[~hidden][nearest - 1]  # the labels count the visible pixels in reading order
+
+
+def exposure_gain(colour: np.ndarray) -> float:
+    """A 16-bit file may use a sliver of its range, in which the networks' own error would drown it."""
+    brightest = int(colour.max()) if colour.dtype == np.uint16 else 0
+    return 65535 / brightest if 0 < brightest < 65535 / 4 else 1.0
+
+
+def detailed(colour: np.ndarray) -> np.ndarray:
+    """Where the image is not one flat colour. Flat areas mislead the networks' image-wide pooling,
+    and come out uneven, so they are left as they are."""
+    window = np.ones((FLAT_WINDOW, FLAT_WINDOW), np.uint8)
+    varied = _any_channel(cv2.morphologyEx(colour, cv2.MORPH_GRADIENT, window) != 0)
+    return cv2.dilate(varied.view(np.uint8), np.ones((FEATHER, FEATHER), np.uint8)).view(bool)
+
+
+def coloured(colour: np.ndarray) -> np.ndarray:
+    """Where the image is not grey. The networks' channels drift apart on grey."""
+    if colour.shape[2] == 1:
+        return np.zeros(colour.shape[:2], bool)
+    tinted = (colour[..., 0] != colour[..., 1]) | (colour[..., 1] != colour[..., 2])
+    return cv2.dilate(tinted.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
+
+
+def edge_padding(colour: np.ndarray, window: Box) -> tuple[int, int, int, int]:
+    """How far to repeat each side (left, right, top, bottom) of a tile at the image's border.
+
+    Zero padding leaves a rim on smooth saturated colour, but suits detail better.
+    """
+    height, width = colour.shape[:2]
+    tile = colour[window.slices()]
+    sides = (
+        (window.left == 0, tile[:, :3].swapaxes(0, 1)),
+        (window.right == width, tile[:, -3:].swapaxes(0, 1)),
+        (window.top == 0, tile[:3]),
+        (window.bottom == height, tile[-3:]),
+    )
+    limit = SMOOTH_LEVELS / 255 * white_of(colour.dtype)
+    left, right, top, bottom = (
+        EDGE_PADDING * bool(outer and (np.ptp(strip, axis=0).max(-1) <= limit).mean() > 0.75)
+        for outer, strip in sides
+    )
+    return left, right, top, bottom
+
+
+def keep_flat_and_grey(
+    result: Tensor, source: Tensor, detail: np.ndarray, colour: np.ndarray
+) -> Tensor:
+    """`result` is (1, 3, H, W), and the rest are at the size of its `source`."""
+    scale = result.shape[2] // source.shape[2]
+
+    def weight(mask: np.ndarray) -> Tensor:
+        soft = torch.from_numpy(mask.astype(np.float32)).to(result.device)[None, None]
+        return torch.nn.functional.interpolate(soft, scale_factor=scale, mode="bilinear")
+
+    if not colour.all():
+        result = luma(result)[:, None].lerp(result, weight(colour))
+    if not detail.all():
+        result = enlarge(source, scale, "nearest").lerp(result, weight(detail))
+    return result
+
+
+def _any_channel(mask: np.ndarray) -> np.ndarray:
+    return np.logical_or.reduce(list(np.atleast_3d(mask).transpose(2, 0, 1)))

@@ -1,0 +1,186 @@
+"""Playing a policy on an image of any size, a tile at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import psutil
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pixelenv.errors import PixelenvError
+from pixelenv.hardware import Precision, precision
+from pixelenv.images.reading import checked_array
+from pixelenv.images.resize import enlarge
+from pixelenv.images.tensors import luma, to_array, to_tensor
+from pixelenv.task.episode import Episode, on_grid
+from pixelenv.task.policy import Player, play
+from pixelenv.upscaling import care
+from pixelenv.upscaling.tile_scene import Meter, TileScene
+from pixelenv.upscaling.tiles import Box, even_grid
+
+LEAST_MARGIN = 8
+SMALLEST_TILE = 8
+
+Watcher = Callable[[int, tuple[slice, slice], Tensor, Tensor], None]
+"""After each step of each tile: (step, its place in the output, choices (H, W), image (3, H, W))."""
+
+
+@dataclass
+class Upscaler:
+    player: Player
+    scale: int
+    device: torch.device
+    tile: int | None = None
+    """The longest side of a tile, in input pixels. 0 means the whole image."""
+    effort: float = 1.0
+    precision: Precision = "fast"
+    careful: bool = True
+    """Mend the built-in networks' known faults (see `care`). Scoring turns this off."""
+
+    def __post_init__(self) -> None:
+        if self.tile and self.tile < SMALLEST_TILE:
+            raise PixelenvError(f"a tile must be {SMALLEST_TILE} or more, or 0 for the whole image")
+        if not 0 <= self.effort <= 1:
+            raise PixelenvError(f"effort must be from 0 to 1, not {self.effort}")
+        actions = self.player.actions
+        if self.effort < 1 and not any(action.lighter for action in actions):
+            raise PixelenvError(
+                f"effort changes nothing for {self.player.name}: it has no heavy network"
+            )
+        # A user's action may mean to change flat or grey areas.
+        built_in = all(action.origin == "built-in" for action in actions)
+        self.careful = self.careful and built_in and any(action.cost for action in actions)
+
+    def __call__(
+        self,
+        image: np.ndarray,
+        truth: np.ndarray | None = None,
+        meter: Meter | None = None,
+        watch: Watcher | None = None,
+        advance: Callable[[float], None] | None = None,
+    ) -> np.ndarray:
+        """(H, W) or (H, W, 1 to 4) in, and the same kind of array out."""
+        pixels = checked_array(image)
+        check_memory(pixels.nbytes * self.scale**2)
+        colours = 1 if pixels.shape[2] < 3 else 3
+        colour = np.ascontiguousarray(pixels[..., :colours])
+        if pixels.shape[2] > colours:
+            colour = care.fill_transparent(colour, pixels[..., -1])
+        height, width, channels = pixels.shape
+        output = np.empty((height * self.scale, width * self.scale, channels), pixels.dtype)
+        job = _Job(self, colour, truth, meter or Meter(), watch)
+        done = 0
+        with (
+            torch.inference_mode(),
+            precision("float32" if pixels.dtype == np.uint16 else self.precision),
+        ):
+            for core in self._tiles(height, width):
+                job.fill(output[..., :colours], core)
+                if channels > colours:
+                    output[core.slices(self.scale)][..., -1:] = self._alpha(pixels[..., -1:], core)
+                done += core.area
+                if advance:
+                    advance(done / (height * width))
+        return output.reshape(*output.shape[:2], *image.shape[2:]).astype(image.dtype, copy=False)
+
+    @property
+    def margin(self) -> int:
+        """An action that reads the current image reaches further with each step."""
+        reach = [a.margin * (2 if a.reads == "current" else 1) for a in self.player.actions]
+        return max(LEAST_MARGIN, *reach)
+
+    def _tiles(self, height: int, width: int) -> Iterator[Box]:
+        if self.tile is not None:
+            return even_grid(height, width, self.tile or max(height, width), any_shape=False)
+        # About the size whose feature maps stay in a CPU's cache.
+        at_output_size = any(
+            action.cost and action.reads != "input" for action in self.player.actions
+        )
+        side = 512 // max(self.scale, 2) if at_output_size else 256
+        side *= 4 if self.device.type == "cuda" else 2 if self.effort < 1 else 1
+        return even_grid(height, width, side, any_shape=True)
+
+    def _alpha(self, alpha: np.ndarray, core: Box) -> np.ndarray:
+        window = core.grown(2, *alpha.shape[:2])
+        large = enlarge(to_tensor([alpha[window.slices()]]), self.scale)[0]
+        rows, columns = core.moved(-window.top, -window.left).slices(self.scale)
+        return to_array(large[:, rows, columns], alpha.dtype)
+
+
+def check_memory(needed: int) -> None:
+    if needed > 1 << 28 and needed > (free := psutil.virtual_memory().available):
+        raise PixelenvError(
+            f"the result needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} are free"
+        )
+
+
+@dataclass
+class _Job:
+    """One image's colour planes on their way through an upscaler."""
+
+    upscaler: Upscaler
+    colour: np.ndarray
+    truth: np.ndarray | None
+    meter: Meter
+    watch: Watcher | None
+    gain: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.gain = care.exposure_gain(self.colour) if self.upscaler.careful else 1.0
+
+    def fill(self, output: np.ndarray, core: Box) -> None:
+        scale, size = self.upscaler.scale, self.colour.shape[:2]
+        if not self.upscaler.careful:
+            result = self._play(core, core.grown(self.upscaler.margin, *size), (0, 0, 0, 0))
+        else:
+            detail = self._mask(care.detailed, core)
+            busy = Box.around(detail)
+            if busy.area < core.area:
+                flat = self.colour[core.slices()]
+                output[core.slices(scale)] = flat.repeat(scale, 1).repeat(scale, 0)
+            if not busy.area:
+                return
+            core, detail = busy.moved(core.top, core.left), detail[busy.slices()]
+            window = core.grown(self.upscaler.margin, *size)
+            result = self._play(core, window, care.edge_padding(self.colour, window))
+            colour = self._mask(care.coloured, core)
+            result = care.keep_flat_and_grey(result, self._tensor(core), detail, colour)
+        planes = luma(result) if output.shape[2] == 1 else result[0]
+        output[core.slices(scale)] = to_array(
+            planes if self.gain == 1 else planes / self.gain, output.dtype
+        )
+
+    def _mask(self, find: Callable[[np.ndarray], np.ndarray], core: Box) -> np.ndarray:
+        window = core.grown(care.FLAT_WINDOW, *self.colour.shape[:2])
+        return find(self.colour[window.slices()])[core.moved(-window.top, -window.left).slices()]
+
+    def _tensor(self, box: Box) -> Tensor:
+        image = to_tensor([self.colour[box.slices()]], self.upscaler.device)
+        return (image * self.gain).expand(-1, 3, -1, -1)
+
+    def _play(self, core: Box, window: Box, padding: tuple[int, int, int, int]) -> Tensor:
+        upscaler, player, scale = self.upscaler, self.upscaler.player, self.upscaler.scale
+        truth = (
+            None
+            if self.truth is None
+            else to_tensor([self.truth[window.slices(scale)]], upscaler.device)
+        )
+        scene = TileScene(
+            F.pad(self._tensor(window), padding, mode="replicate"),
+            scale,
+            truth,
+            player.base,
+            place=window,
+            meter=self.meter,
+            effort=upscaler.effort,
+            final_choices=player.steady,
+        )
+        rows, columns = core.moved(padding[2] - window.top, padding[0] - window.left).slices(scale)
+        episode = Episode(scene, player.actions)
+        for step, choice in enumerate(play(player, episode)):
+            if self.watch:
+                chosen = on_grid(choice[:, None].byte(), episode.current)[0, 0, rows, columns]
+                self.watch(step, core.slices(scale), chosen, episode.current[0, :, rows, columns])
+        return episode.current[:, :, rows, columns]

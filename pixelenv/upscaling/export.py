@@ -1,0 +1,74 @@
+"""A backbone, or a whole policy with its actions and five steps, as one ONNX file."""
+
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from pixelenv.atomic import replacing
+from pixelenv.errors import PixelenvError, one_line
+from pixelenv.hardware import precision
+from pixelenv.task.episode import Episode, Scene
+from pixelenv.task.policy import Player, play
+
+OPSET = 18
+
+
+class WholeEpisode(nn.Module):
+    """(1, 3, H, W) RGB in [0, 1] to the same, enlarged."""
+
+    def __init__(self, player: Player, scale: int) -> None:
+        super().__init__()
+        self.player, self.scale = player, scale
+        held = [*vars(player).values(), *(action.function for action in player.actions)]
+        self.parts = nn.ModuleList(part for part in held if isinstance(part, nn.Module))
+
+    def forward(self, image: Tensor) -> Tensor:
+        episode = Episode(Scene(image, self.scale, None, self.player.base), self.player.actions)
+        for _ in play(self.player, episode):
+            pass
+        return episode.current
+
+
+def export_onnx(player: Player, scale: int, path: Path) -> Path:
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise PixelenvError("exporting needs pixelenv's `onnx` extra")
+    if path.suffix.lower() != ".onnx":
+        raise PixelenvError(f"{path} must end in .onnx")
+    for action in player.actions:
+        if action.takes != "tensor" or action.origin == "onnx":
+            raise PixelenvError(
+                f"the action '{action.name}' is not written in torch, so it cannot be exported"
+            )
+    model = WholeEpisode(player, scale).cpu().eval()
+    example = torch.rand(1, 3, 75, 141, generator=torch.Generator().manual_seed(0))
+    free = {2: "height", 3: "width"}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists torchvision's operators
+    try:
+        with torch.no_grad(), precision("float32"), warnings.catch_warnings(action="ignore"):
+            model(example[..., :8, :8])  # a user's mistake reads better from outside the tracer
+            program = torch.onnx.export(
+                model,
+                (example,),
+                input_names=["image"],
+                output_names=["upscaled"],
+                dynamic_shapes={"image": free},
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = one_line(error.__cause__ or error)[:300]
+        raise PixelenvError(f"{player.name} cannot be exported: {cause}") from error
+    assert program is not None
+    proto = program.model_proto
+    if not all(side.dim_param for side in proto.graph.input[0].type.tensor_type.shape.dim[2:]):
+        raise PixelenvError(f"{player.name} cannot be exported: it works only at a fixed size")
+    for node in proto.graph.node:
+        node.ClearField("metadata_props")  # stack traces, with this machine's paths
+    with replacing(path) as stream:
+        stream.write(proto.SerializeToString())
+    return path

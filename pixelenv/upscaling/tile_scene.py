@@ -1,0 +1,91 @@
+"""A scene that runs its networks on no more of a tile than it must, and keeps count."""
+
+import time
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pixelenv.task.action import Action
+from pixelenv.task.episode import Scene
+from pixelenv.task.lookup import find_action
+from pixelenv.upscaling.routing import refine
+from pixelenv.upscaling.tiles import Box
+
+
+@dataclass
+class Meter:
+    """What one policy computed on one image."""
+
+    shared: dict[Hashable, tuple[Tensor, float]] | None = None
+    """Outputs that other policies have made of this image, and how long each took."""
+    pixels: Counter[Action] = field(default_factory=Counter)
+    """The output pixels that each action was run for."""
+    seconds_saved: float = 0.0
+    """The time that the shared outputs took, which this policy would have spent alone."""
+
+
+def clock(device: torch.device) -> float:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter()
+
+
+@dataclass(eq=False, kw_only=True)
+class TileScene(Scene):
+    place: Box
+    meter: Meter
+    effort: float
+    final_choices: bool
+    """No later step will want an output where the first did not."""
+
+    def run(self, action: Action, image: Tensor) -> Tensor:
+        result = super().run(action, image)
+        self.meter.pixels[action] += result[:, 0].numel()
+        return result
+
+    def output(self, action: Action, wanted: Tensor | None = None) -> Tensor:
+        if action not in self.outputs:
+            height, width = self.input.shape[2:]
+            box = Box(0, 0, height, width)
+            if wanted is not None and self.final_choices and wanted.shape[2:] == (height, width):
+                box = Box.around(wanted[0, 0].cpu().numpy()).grown(action.margin, height, width)
+            part = self._shared_or_computed(action, box)
+            gaps = [box.left, width - box.right, box.top, height - box.bottom]
+            self.outputs[action] = (
+                F.pad(part, [gap * self.scale for gap in gaps]) if any(gaps) else part
+            )
+        return self.outputs[action]
+
+    def _shared_or_computed(self, action: Action, box: Box) -> Tensor:
+        shared = self.meter.shared
+        if shared is None or self.effort < 1:
+            return self._compute(action, box)
+        key = (action, self.place, box, self.interpolation)
+        if key in shared:
+            self.meter.seconds_saved += shared[key][1]
+            self.meter.pixels[action] += box.area * self.scale**2
+        else:
+            self.read_by(action)  # the base is not the action's time
+            started = clock(self.input.device)
+            shared[key] = self._compute(action, box), clock(self.input.device) - started
+        return shared[key][0]
+
+    def _compute(self, action: Action, box: Box) -> Tensor:
+        source = self._within(action, box)
+        if self.effort == 1 or action.lighter is None:
+            return self.run(action, source)
+        lighter = find_action(action.lighter)
+        light = self.run(lighter, self._within(lighter, box))
+        base = self.base[(..., *box.slices(self.scale))]
+        return refine(
+            light, base, source, self.scale, self.effort, lambda cells: self.run(action, cells)
+        )
+
+    def _within(self, action: Action, box: Box) -> Tensor:
+        return self.read_by(action)[
+            (..., *box.slices(1 if action.reads == "input" else self.scale))
+        ]
