@@ -7,8 +7,11 @@ degradation: mixed, mixed, mixed, mixed, clean, clean, blur:0.3-0.6, mixed/mixed
 grey: 0.15
 text: 0.05
 crop: 48
-reuse: 3
+reuse: 2
 discount: 0  # a network's output replaces whatever came before
-entropy_weight: 0.01
+entropy_weight: 0.03
+hint_weight: 1
+value_weight: 0.02
+gradient_clip: 1
 schedule: linear
-updates: 8000
+updates: 5000

@@ -3,6 +3,6 @@ extends: fast
 actions: [bicubic, adfsr, adfsr-robust]
 init: fast
 price: 0.0001
-reuse: 16
+reuse: 6
 lr: 2e-3
-updates: 12000
+updates: 4000

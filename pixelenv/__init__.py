@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from pixelenv.api.looking import visualize as visualize
     from pixelenv.api.upscaling import export as export
     from pixelenv.api.upscaling import upscale as upscale
-    from pixelenv.api.upscaling import upscale_files as upscale_files
     from pixelenv.task.plugins import register_action as register_action
 
 __version__ = "0.1.0"
@@ -39,7 +38,6 @@ _HOMES = {
     "register_network": "agents.networks.registry",
     "train": "agents.training.launch",
     "upscale": "api.upscaling",
-    "upscale_files": "api.upscaling",
     "visualize": "api.looking",
 }
 __all__ = ["ENV_ID", "PixelenvError"]

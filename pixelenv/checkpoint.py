@@ -16,7 +16,6 @@ from pixelenv.errors import PixelenvError, one_line
 FORMAT_VERSION = 1
 BEST = "best.safetensors"
 LATEST = "latest.safetensors"
-REQUIRED = ("actions", "base", "degradation", "network", "scale")
 
 
 @dataclass
@@ -69,14 +68,34 @@ def read_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
             header = json.loads(metadata["pixelenv"])
             # Cloned, so that the file is not left mapped while training replaces it.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        for key in REQUIRED:
-            header[key]
+        _check_header(header)
     except PixelenvError:
         raise
-    except (SafetensorError, OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+    except (
+        SafetensorError,
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         raise PixelenvError(f"{path} is not a readable checkpoint: {one_line(error)}") from None
     _refuse_non_finite(tensors, f"{path} is damaged")
     return Checkpoint(header, tensors, path)
+
+
+def _check_header(header: dict[str, Any]) -> None:
+    texts = [header["base"], header["network"] or "", header["degradation"] or ""]
+    for record in header["actions"]:
+        texts += [record["name"], record["origin"], record.get("source", "")]
+        if "source" in record:
+            texts += map(str, [*record["options"].keys(), *record["scales"]])
+    scales = (1, 2, 3, 4) if header["network"] else (None,)
+    if not (
+        all(isinstance(t, str) for t in texts) and header["actions"] and header["scale"] in scales
+    ):
+        raise ValueError("its header is damaged")
 
 
 def _refuse_non_finite(tensors: dict[str, Tensor], consequence: str) -> None:

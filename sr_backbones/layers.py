@@ -23,7 +23,7 @@ def tail(inputs: int, outputs: int, size: int = 3) -> nn.Conv2d:
     layer = conv(inputs, outputs, size)
     with torch.no_grad():
         for parameter in layer.parameters():
-            parameter *= 0.05
+            parameter.mul_(0.05)
     return layer
 
 

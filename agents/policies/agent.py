@@ -40,8 +40,6 @@ class Agent(Player):
         header = checkpoint.header
         if header["network"] is None:
             raise PixelenvError(f"{checkpoint.path} holds a backbone, not a policy")
-        if header["scale"] not in SCALES:
-            raise PixelenvError(f"{checkpoint.path} is damaged: its scale is {header['scale']!r}")
         actions = restore_actions(checkpoint)
         with torch.random.fork_rng(devices=[]):
             agent = cls(

@@ -7,6 +7,8 @@ from typing import ClassVar, Literal
 from pixelenv.errors import PixelenvError
 
 DEFAULT_MINUTES = 5.0
+MOST_PIXELS = 100_000_000
+"""In a batch, or in the validation crops."""
 POSITIVE = {"updates", "minutes", "batch", "crop", "lr", "decay_updates", "validation_crops"}
 POSITIVE |= {
     "reuse",
@@ -52,6 +54,8 @@ class TrainConfig:
     """Weights to start from: a run, a checkpoint, or the name of shipped ones."""
     batch: int = 8
     """Crops in each worker's batch."""
+    crop: int = 16
+    """The side of a crop, in input pixels."""
     schedule: Literal["inverse", "linear", "steps", "constant"] = "inverse"
     """The learning rate is divided by 1 + updates / decay-updates; or held for a fifth of the run
     and then taken to zero; or halved at each milestone; or left alone."""
@@ -64,7 +68,7 @@ class TrainConfig:
     validation_crops: int = 120
     """How many fixed crops validation scores."""
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self.updates is not None and self.minutes is not None:
             raise PixelenvError("give updates or minutes, not both")
         for name, value in ((f.name, getattr(self, f.name)) for f in fields(self)):
@@ -73,6 +77,16 @@ class TrainConfig:
                 if not 0 <= value <= most or (name in POSITIVE and value == 0):
                     limit = f" and at most {most}" if name in MOST else ""
                     raise PixelenvError(f"{name} must be {least}{limit}, not {value}")
+        side = self.crop * max(self.scales)
+        for count in (self.batch, self.validation_crops):
+            if count * side * side > MOST_PIXELS:
+                raise PixelenvError(
+                    f"{count} crops of {side}x{side} are past the limit of {MOST_PIXELS:,} pixels"
+                )
+
+    @property
+    def scales(self) -> tuple[int, ...]:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -93,8 +107,6 @@ class PolicyConfig(TrainConfig):
     """lean, router, paper, or one that a plug-in registers."""
     base: Literal["bicubic", "bilinear", "nearest"] = "bicubic"
     """How the input is first enlarged."""
-    crop: int = 16
-    """The side of a crop, in input pixels."""
     grey: float = 0.0
     """The share of crops that is turned grey."""
     text: float = 0.0
@@ -118,6 +130,10 @@ class PolicyConfig(TrainConfig):
     value_weight: float = 0.1
     """The weight of the critic's loss."""
 
+    @property
+    def scales(self) -> tuple[int, ...]:
+        return (self.scale,)
+
 
 @dataclass(frozen=True)
 class A3CConfig(PolicyConfig):
@@ -129,6 +145,9 @@ class A3CConfig(PolicyConfig):
     """For each worker. Default: its share of the cores."""
     accumulate: int = 1
     """Batches in each update, for large ones in little memory."""
+    hint_weight: float = 0.0
+    """The weight of a loss that draws the first step towards whichever of the networks scores
+    best in each region. It teaches what kind of input this is far sooner than rewards do."""
     finetune: bool = False
     """Also train the actions that have weights, from the VGG loss."""
     vgg: str = "vgg19"
@@ -191,6 +210,12 @@ class BackboneConfig(TrainConfig):
     """The share of crops whose red and blue swap. None with paired inputs or --init."""
     validation_crops: int = 48
     """How many fixed crops validation scores."""
+
+    @property
+    def scales(self) -> tuple[int, ...]:
+        if not self.scale:
+            raise PixelenvError("scale needs at least one value")
+        return self.scale
 
 
 CONFIGS: dict[str, type[TrainConfig]] = {c.kind: c for c in (A3CConfig, PPOConfig, BackboneConfig)}

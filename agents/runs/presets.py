@@ -35,13 +35,13 @@ class _Loader(yaml.SafeLoader):
             raise PixelenvError(f"'{max(keys, key=keys.count)}' is given twice")
         return mapping
 
-    def construct_whole_number(self, node: Any) -> int | str:
-        return int(node.value) if node.value.isdecimal() else node.value
+
+def _number_or_text(_: _Loader, node: Any) -> int | str:
+    return int(node.value) if node.value.isdecimal() else node.value
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole_number)
-for _kind in ("float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_yaml_str)
+for _kind in ("int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _number_or_text)
 
 
 def preset_names() -> list[str]:
@@ -102,12 +102,12 @@ def make_config(kind: str, values: Mapping[str, Any]) -> TrainConfig:
         if types[key].startswith("tuple") and isinstance(value, int | str):
             values[key] = [value]
     try:
-        return pydantic.TypeAdapter(CONFIGS[kind]).validate_python(values)
+        config = pydantic.TypeAdapter(CONFIGS[kind]).validate_python(values)
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
-        if not fault["loc"]:
-            raise PixelenvError(fault["msg"].removeprefix("Value error, ")) from None
         raise PixelenvError(f"{fault['loc'][0]}: {fault['msg']}, not {fault['input']!r}") from None
+    config.check()
+    return config
 
 
 def config_yaml(config: TrainConfig) -> str:

@@ -60,13 +60,13 @@ class _PerPixel(OnPolicyAlgorithm):
         return agent
 
 
-class PixelPPO(_PerPixel, PPO):  # type: ignore[misc]
+class PixelPPO(_PerPixel, PPO):
     """Takes PPO's arguments. `batch_size` counts images."""
 
     defaults: ClassVar[dict[str, Any]] = DEFAULTS | {"n_epochs": PPOConfig.epochs, "batch_size": 20}
 
 
-class PixelA2C(_PerPixel, A2C):  # type: ignore[misc]
+class PixelA2C(_PerPixel, A2C):
     """Takes A2C's arguments."""
 
     defaults: ClassVar[dict[str, Any]] = DEFAULTS | {"use_rms_prop": False}

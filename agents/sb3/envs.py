@@ -1,4 +1,4 @@
-"""The environments as SB3 needs them: actions on one axis, row by row, and resets in the same step."""
+"""The environments for SB3: actions on one axis, row by row, and resets in the same step."""
 
 from typing import Any
 

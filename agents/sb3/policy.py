@@ -1,4 +1,4 @@
-"""One convolutional distribution over the whole grid. SB3's own builds one for each pixel, in Python."""
+"""One convolutional distribution over the whole grid, where SB3 would loop over the pixels."""
 
 from typing import Any
 

@@ -62,7 +62,7 @@ def _starting_action(config: BackboneConfig) -> Action:
     named = find_action(config.name)
     if named.module is None:
         raise PixelenvError(f"the action '{named.name}' has no weights to train")
-    scales = tuple(sorted(set(config.scale)))
+    scales: tuple[int, ...] = config.scale
     start = find_action(config.init) if config.init else None
     if named.origin != "built-in":  # it starts as its owner built it
         action = named.with_own_weights()

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pixelenv.agents.runs.config import A3CConfig
+from pixelenv.agents.training.hint import hint_loss
 from pixelenv.agents.training.setup import Setup
 from pixelenv.errors import PixelenvError
 from pixelenv.task.action import Action
@@ -100,8 +101,9 @@ class Learner:
     def _episode(self, scene: Scene) -> tuple[int, Figures]:
         setup, config, network = self.setup, self.config, self.setup.agent.network
         episode = Episode(scene, setup.agent.actions, setup.tuned)
+        hint: dict[str, Tensor] = {}
         chosen, values, rewards, entropies, shares = [], [], [], [], []
-        for _ in range(STEPS):
+        for step in range(STEPS):
             logits, value = network(episode.observe())
             log_probabilities = logits.log_softmax(1)
             probabilities = log_probabilities.exp()
@@ -109,6 +111,8 @@ class Learner:
             reward = setup.payoff.step(episode, choice) * config.reward_scale
             if reward.shape != choice.shape:  # one decision for each input pixel
                 reward = F.avg_pool2d(reward, scene.scale)
+            if config.hint_weight and step == 0:
+                hint = {"loss/hint": config.hint_weight * hint_loss(episode, log_probabilities)}
             chosen.append(log_probabilities.gather(1, choice[:, None])[:, 0])
             entropies.append(
                 -probabilities.flatten().dot(log_probabilities.flatten()) / choice.numel()
@@ -125,6 +129,7 @@ class Learner:
             "loss/policy": -(torch.stack(chosen) * advantages.detach()).mean(),
             "loss/value": config.value_weight * advantages.square().mean(),
             "loss/entropy": -config.entropy_weight * entropy,
+            **hint,
         }
         if setup.tuned:
             losses |= perceptual_loss(setup, episode)

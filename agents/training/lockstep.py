@@ -1,4 +1,4 @@
-"""The same learner under torchrun: every rank has its own crops, and all apply the mean gradient."""
+"""The same learner under torchrun: each rank has its own crops; all apply the mean gradient."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,7 @@ def train_in_lockstep(
     optimiser_state: dict[str, Tensor],
     device: torch.device,
 ) -> None:
-    """Rank 0 alone validates and writes the run, and it tells the others the rate and when to stop."""
+    """Rank 0 alone validates and writes the run, and tells the others the rate and when to stop."""
     config = setup.config
     assert isinstance(config, A3CConfig)
     with process_group(device):

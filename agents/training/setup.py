@@ -60,6 +60,11 @@ def prepare(
     held_out = Crops(validation, config.scale, (side, side), training_degradation)
     crops = replace(held_out, truths=training, grey=config.grey, text=config.text)
     pairs = held_out.fixed(config.validation_crops, list(map(parse_degradation, conditions(spec))))
+    hinted = isinstance(config, A3CConfig) and config.hint_weight
+    if hinted and sum(action.reads != "current" for action in agent.actions) < 2:
+        raise PixelenvError(
+            "the hint compares actions that read the input or the base: it needs two"
+        )
     tuned, vgg = [], None
     if isinstance(config, A3CConfig) and config.finetune:
         agent.actions = [a.with_own_weights() if a.module else a for a in agent.actions]

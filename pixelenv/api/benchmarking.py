@@ -115,7 +115,5 @@ def _seed_groups(players: Mapping[str, Player]) -> dict[str, list[str]]:
         if (run := Run(Path(name))).config.is_file():
             groups.setdefault(repr(run.stored_settings() | {"seed": None}), []).append(name)
     return {
-        f"{os.path.commonprefix(names)}* ({len(names)} seeds)": names
-        for names in groups.values()
-        if len(names) > 1
+        f"{names[0]} ({len(names)} seeds)": names for names in groups.values() if len(names) > 1
     }

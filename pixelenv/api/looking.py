@@ -13,7 +13,7 @@ from pixelenv.agents.policies.lookup import PolicyLike, load_policy
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import choose_device
 from pixelenv.images.degrade import Degradation, name_of, parse_degradation
-from pixelenv.images.reading import as_rgb, checked_array, read_rgb
+from pixelenv.images.reading import as_array, as_rgb, checked_array, read_rgb
 from pixelenv.images.resize import crop_to_multiple, shrink
 from pixelenv.images.sources import Location, find_images
 from pixelenv.images.tensors import to_tensor
@@ -86,7 +86,7 @@ def _read(image: np.ndarray | Location, crop: Sequence[int] | None) -> tuple[np.
             raise PixelenvError(f"{image} holds {len(paths)} images: name one")
         pixels, name = read_rgb(paths[0]), paths[0].name
     else:
-        pixels, name = as_rgb(checked_array(np.asarray(image))), "an image"
+        pixels, name = as_rgb(checked_array(as_array(image))), "an image"
     if crop is None:
         return pixels, name
     left, top, width, height = crop

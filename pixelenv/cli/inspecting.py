@@ -166,13 +166,15 @@ class Speed(Command):
     """Run just the cases whose names hold one of these words."""
     large: bool = False
     """Add the large inputs: 12 megapixels, and a folder of 5,000 images."""
-    seconds: float = 10.0
+    seconds: float = 30.0
     """How long each trainer runs."""
     data: Path | None = None
     """A folder to train on. Default: the embedded photos."""
+    vgg: str = "vgg19"
+    """For the fine-tuning case, which downloads it."""
     json: Path | None = None
 
     def run(self, flags: list[str]) -> None:
-        from pixelenv.api.speed import report_speed
+        from pixelenv.api.speed.report import report_speed
 
         report_speed(**self.arguments())

@@ -1,10 +1,13 @@
 """Finding the command, and turning what goes wrong into one line and an exit status."""
 
+import io
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 from typing import NoReturn
 
 import tyro
@@ -48,6 +51,22 @@ def overview() -> str:
     )
 
 
+def parse(name: str, flags: list[str]) -> Command:
+    kind, complaint = COMMANDS[name], io.StringIO()
+    # Training has --no-FLAG too, to undo what a preset sets.
+    style = () if name.startswith("train") else (tyro.conf.FlagCreatePairsOff,)
+    try:
+        with redirect_stderr(complaint):
+            return tyro.cli(kind, prog=f"pixelenv {name}", args=kind.completed(flags), config=style)
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        unboxed = re.sub(
+            r"\x1b\[[\d;]*m|[\u2500-\u257f]", " ", complaint.getvalue().partition("\n")[2]
+        )
+        raise PixelenvError(" ".join(unboxed.split())) from None
+
+
 def run(arguments: Sequence[str]) -> int:
     words = 2 if arguments[:1] == ["train"] else 1
     name, flags = " ".join(arguments[:words]), list(arguments[words:])
@@ -59,12 +78,7 @@ def run(arguments: Sequence[str]) -> int:
         return 2 if name in ("", "train") else 0
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
-    command = tyro.cli(
-        COMMANDS[name],
-        prog=f"pixelenv {name}",
-        args=COMMANDS[name].completed(flags),
-        config=(tyro.conf.FlagCreatePairsOff,) * (words == 1),
-    )
+    command = parse(name, flags)
     if command.plugin:
         from pixelenv.task.plugins import load_plugins  # it needs torch, which `--help` does not
 

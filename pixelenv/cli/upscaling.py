@@ -41,7 +41,7 @@ class Upscale(Command):
     """fast is bfloat16 where the hardware has it."""
 
     def run(self, flags: list[str]) -> int:
-        outcome = pixelenv.upscale_files(**self.arguments())
+        outcome = pixelenv.upscale(self.inputs, **self.arguments("inputs"))
         parts = [f"{len(outcome.written)} written to {self.out}"]
         if outcome.skipped:
             parts.append(f"{len(outcome.skipped)} already finished (--overwrite makes them again)")

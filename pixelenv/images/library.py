@@ -143,7 +143,7 @@ class Crops:
             except PixelenvError as error:
                 log.warning("left out %s", error)
                 continue
-            for number in np.flatnonzero(owners == index):
+            for number in np.flatnonzero(owners == index).tolist():
                 crops = replace(self, degradation=degradations[number % len(degradations)])
                 pairs.append(crops.cut(index, image, rng))
         if not pairs:

@@ -1,6 +1,7 @@
 """Image files to upright RGB arrays, with the metadata that their colours and dates need."""
 
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ UNREADABLE |= {".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"}
 
 if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit is below today's cameras
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    # Past the limit it warns, just before we refuse.
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 # EXIF orientation: (swap the axes, then flip the rows, then flip the columns).
 TURNS = {
@@ -99,6 +102,13 @@ def read_photo(path: Path) -> Photo:
 def read_rgb(path: Path) -> np.ndarray:
     """(H, W, 3) of uint8, for training and scoring. Alpha is dropped."""
     return as_rgb(read_photo(path).pixels)
+
+
+def as_array(image: object) -> np.ndarray:
+    """A Pillow image by its colours, which for a palette or CMYK are not what it stores."""
+    if isinstance(image, Image.Image) and image.mode not in ("L", "I;16", "F"):
+        return _decode(image)
+    return np.asarray(image)
 
 
 def checked_array(image: np.ndarray) -> np.ndarray:

@@ -37,15 +37,12 @@ def shrink(image: np.ndarray, scale: int) -> np.ndarray:
         return image
     offsets = np.arange(-REACH * scale, (REACH + 1) * scale)
     taps = (_cubic((offsets - (scale - 1) / 2) / scale) / scale)[:, None]
-    for axis in (0, 1):
-        # float32 is exact here: at x2 and x4 the taps are short binary fractions, and x3 has no ties.
-        kernels = (np.ones(1), taps) if axis == 0 else (taps, np.ones(1))
-        anchor = (0, REACH * scale) if axis == 0 else (REACH * scale, 0)
-        smooth = cv2.sepFilter2D(
-            image, cv2.CV_32F, *kernels, anchor=anchor, borderType=cv2.BORDER_REFLECT
-        )
-        kept = smooth[::scale] if axis == 0 else smooth[:, ::scale]
-        image = np.floor(kept + 0.5).clip(0, 255)
+    # float32 is exact: at x2 and x4 the taps are short binary fractions, and x3 has no ties.
+    one, first, edges = np.ones(1), REACH * scale, cv2.BORDER_REFLECT
+    rows = cv2.sepFilter2D(image, cv2.CV_32F, one, taps, anchor=(0, first), borderType=edges)
+    image = np.floor(rows[::scale] + 0.5).clip(0, 255)
+    columns = cv2.sepFilter2D(image, cv2.CV_32F, taps, one, anchor=(first, 0), borderType=edges)
+    image = np.floor(columns[:, ::scale] + 0.5).clip(0, 255)
     return image.astype(np.uint8)
 
 

@@ -12,7 +12,7 @@ LUMA = (0.299, 0.587, 0.114)  # BT.601
 
 def white_of(dtype: DTypeLike) -> int:
     kind = np.dtype(dtype)
-    return int(np.iinfo(kind).max) if kind.kind == "u" else 1
+    return 256**kind.itemsize - 1 if kind.kind == "u" else 1
 
 
 def to_tensor(images: Sequence[np.ndarray], device: torch.device | str = "cpu") -> Tensor:

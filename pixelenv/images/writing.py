@@ -1,5 +1,6 @@
 """Arrays to image files, with their metadata."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -42,6 +43,9 @@ def write_photo(path: Path, photo: Photo, quality: int = DEFAULT_QUALITY) -> Non
     height, width, channels = photo.pixels.shape
     check_writable(path, Header(height, width, channels in (2, 4)))
     name = format_of(path)
+    if channels == 2 and photo.pixels.dtype == np.uint16:  # OpenCV and Pillow know it only as RGBA
+        rgba = np.ascontiguousarray(photo.pixels[..., [0, 0, 0, 1]])
+        photo, channels = replace(photo, pixels=rgba, icc_profile=None), 4
     with replacing(path) as stream:
         if name == "PNG":
             _write_png(stream, photo)
@@ -50,7 +54,7 @@ def write_photo(path: Path, photo: Photo, quality: int = DEFAULT_QUALITY) -> Non
                 stream,
                 photo.pixels[..., 0] if channels == 1 else photo.pixels,
                 photometric="rgb" if channels > 2 else "minisblack",
-                extrasamples=["unassalpha"] if channels in (2, 4) else None,
+                extrasamples=["unassalpha"] if channels == 4 else None,
                 iccprofile=photo.icc_profile,
                 compression="zlib",
                 metadata=None,
@@ -66,18 +70,19 @@ def _write_with_pillow(stream: BinaryIO, photo: Photo, name: str, quality: int) 
     exif = photo.exif.tobytes() if photo.exif else b""
     # WebP stores grey as RGB, which a grey profile does not describe.
     profile = None if name == "WEBP" and pixels.shape[2] < 3 else photo.icc_profile
-    image.save(stream, name, exif=exif, icc_profile=profile, **lossy)
+    chunks = PngImagePlugin.PngInfo()
+    for kind, data in photo.png_colour.items():
+        chunks.add(kind, data)
+    image.save(stream, name, exif=exif, icc_profile=profile, pnginfo=chunks, **lossy)
 
 
 def _write_png(stream: BinaryIO, photo: Photo) -> None:
     """OpenCV writes 16 bits and is several times as fast, but has no grey with alpha."""
     channels = photo.pixels.shape[2]
-    if channels == 2 and photo.pixels.dtype == np.uint8:
+    if channels == 2:
         _write_with_pillow(stream, photo, "PNG", DEFAULT_QUALITY)
         return
-    if channels == 2:
-        pixels = np.ascontiguousarray(photo.pixels[..., [0, 0, 0, 1]])
-    elif channels == 1:
+    if channels == 1:
         pixels = photo.pixels
     else:
         swap = cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA
@@ -85,7 +90,7 @@ def _write_png(stream: BinaryIO, photo: Photo) -> None:
     metadata = {}
     if photo.exif:
         metadata[cv2.IMAGE_METADATA_EXIF] = photo.exif.tobytes().removeprefix(b"Exif\0\0")
-    if photo.icc_profile and channels != 2:
+    if photo.icc_profile:
         metadata[cv2.IMAGE_METADATA_ICCP] = photo.icc_profile
     blocks = [np.frombuffer(block, np.uint8) for block in metadata.values()]
     done, encoded = cv2.imencodeWithMetadata(".png", pixels, list(metadata), blocks)

@@ -40,9 +40,8 @@ def new_figure(width: float, height: float) -> Iterator[Figure]:
 def show(axes: Axes, image: np.ndarray, title: str = "", **options: Any) -> Any:
     axes.set(xticks=[], yticks=[], title=title)
     axes.spines[:].set(visible=True, linewidth=0.4, color="#888888")
-    return axes.imshow(
-        image, **{"interpolation": "nearest" if max(image.shape) < 160 else "auto"} | options
-    )
+    options.setdefault("interpolation", "nearest" if max(image.shape) < 160 else "auto")
+    return axes.imshow(image, **options)
 
 
 def save_figure(figure: Figure, path: Path) -> Path:

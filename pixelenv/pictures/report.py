@@ -1,4 +1,4 @@
-"""A benchmark as one page: the table, box plots, quality against time, and crops with error maps."""
+"""A benchmark as one page: its table, box plots, quality against time, crops and error maps."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby

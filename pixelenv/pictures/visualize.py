@@ -40,7 +40,7 @@ def _write_arrays(story: Trace, path: Path) -> Path:
 
 
 def _write_explorer(story: Trace, path: Path) -> Path:
-    rewards = [] if story.rewards is None else paint_rewards(story.rewards)
+    rewards = [] if story.rewards is None else list(paint_rewards(story.rewards))
     episode = {
         "height": story.choices.shape[1],
         "width": story.choices.shape[2],

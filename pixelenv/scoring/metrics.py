@@ -1,7 +1,6 @@
 """PSNR and SSIM of 8-bit images, under named protocols."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -9,14 +8,11 @@ import torch
 from torch import Tensor
 
 from pixelenv.errors import PixelenvError, unknown
+from pixelenv.images.tensors import LUMA
 
-ProtocolName = Literal["standard", "rgb", "three-plane"]
-
-# BT.601 in studio range, as MATLAB's rgb2ycbcr, for RGB from 0 to 255.
-YCBCR = (
-    np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112], [112, -93.786, -18.214]]) / 255
-)
-OFFSETS = np.array([[16], [128], [128]])
+# For RGB from 0 to 255, with the offset last: MATLAB's studio-range Y, and JPEG's full-range YCbCr.
+STUDIO_Y = np.array([[65.481 / 255, 128.553 / 255, 24.966 / 255, 16]])
+YCBCR = np.array([[*LUMA, 0], [-0.168736, -0.331264, 0.5, 128], [0.5, -0.418688, -0.081312, 128]])
 PSNR_OF_EQUALS = 100.0
 """Identical images score this, not infinity, which neither a mean nor JSON can hold."""
 WINDOW = 11
@@ -43,15 +39,12 @@ class Protocol:
         )
 
 
-_AFFINE = np.hstack([YCBCR, OFFSETS])
 PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
-        Protocol(
-            "standard", "Y of BT.601, a border as wide as the scale left out", _AFFINE[:1], True
-        ),
+        Protocol("standard", "Y of BT.601, a border as wide as the scale left out", STUDIO_Y, True),
         Protocol("rgb", "R, G and B, a border as wide as the scale left out", None, True),
-        Protocol("three-plane", "Y, Cb and Cr together, with the border", _AFFINE, False),
+        Protocol("three-plane", "full-range Y, Cb and Cr together, with the border", YCBCR, False),
     )
 }
 
@@ -93,7 +86,7 @@ def batch_psnr(images: Tensor, truths: Tensor, scale: int) -> Tensor:
     difference = difference[
         ..., border : images.shape[2] - border, border : images.shape[3] - border
     ]
-    y = torch.einsum("c,nchw->nhw", difference.new_tensor(YCBCR[0]), difference)
+    y = torch.einsum("c,nchw->nhw", difference.new_tensor(STUDIO_Y[0, :3]), difference)
     return _decibels(y.square().mean((1, 2)))
 
 

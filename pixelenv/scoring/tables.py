@@ -53,7 +53,9 @@ def caption(rows: Sequence[Row]) -> str:
     if any(row["gain"] is not None for row in rows):
         text += "\nGain: dB over the policy's best single action."
     if tested := next((row for row in rows if "baseline" in row), None):
-        text += f"\nAgainst {tested['baseline']}: paired Wilcoxon test and t interval over {tested['over']}."
+        text += "\nAgainst {baseline}: paired Wilcoxon test and t interval over {over}.".format(
+            **tested
+        )
     return text
 
 

@@ -1,5 +1,6 @@
 """The actions that come with the package, registered as a user's would be."""
 
+from collections.abc import Callable
 from functools import partial
 
 from torch import Tensor
@@ -11,7 +12,7 @@ from pixelenv.task.registry import register_action, registering_from
 SEVEN = ("minus-one", "keep", "plus-one", "espcn", "vdsr", "msrcnn", "sharpen")
 LEVEL = 1 / 255
 
-# The seven have Okabe and Ito's colours, and the rest Paul Tol's, all made for colour-blind readers.
+# The seven have Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = {
     "minus-one": "#0072B2",
     "keep": "#DDDDDD",
@@ -36,7 +37,7 @@ def sharpen(image: Tensor, scale: int) -> Tensor:
 
 
 def _register_filters() -> None:
-    filters = {
+    filters: dict[str, tuple[Callable[..., Tensor], int]] = {
         "minus-one": (lambda image: image - LEVEL, 0),
         "keep": (lambda image: image, 0),
         "plus-one": (lambda image: image + LEVEL, 0),

@@ -25,7 +25,7 @@ def first_fault(action: Action, device: torch.device) -> str | None:
                 except PixelenvError as error:
                     return f"{where}: {error}"
                 if result.abs().max() > 4:
-                    return f"{where}: it reaches {result.abs().max():.0f}, where images are from 0 to 1"
+                    return f"{where}: it reaches {result.abs().max():.0f}, but white is 1"
                 if action.reads != "current" and not torch.allclose(result, again, atol=1e-2):
                     return f"{where}: it is random, but what reads '{action.reads}' is cached"
     return None

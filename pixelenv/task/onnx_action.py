@@ -46,7 +46,7 @@ def onnx_action(name: str, model: bytes) -> Action:
         growth = function(torch.zeros(1, 3, 24, 32)).shape[-1] // 32
     except Exception as error:
         raise PixelenvError(
-            f"the ONNX action '{name}' must take (1, 3, H, W) float32 of any size: {one_line(error)}"
+            f"the ONNX action '{name}' must take (1, 3, H, W) of any size: {one_line(error)}"
         ) from error
     if growth == 1:
         return make_action(name, function, origin="onnx", reads="base", scales=SCALES)

@@ -42,7 +42,7 @@ def _load_file(path: Path) -> None:
 
 @cache
 def load_installed() -> None:
-    """An entry point in `pixelenv.actions` names a module that registers, or a function that does."""
+    """An entry point in `pixelenv.actions` names a module or a function that registers."""
     for entry in entry_points(group="pixelenv.actions"):
         package = entry.dist.name if entry.dist else entry.name
         try:

@@ -22,7 +22,8 @@ OPTION_LIMIT = 512
 
 def store_actions(actions: Sequence[Action]) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
     """A checkpoint's `actions` header, and its tensors under `actions/INDEX/`."""
-    records, tensors = [], {}
+    records = []
+    tensors: dict[str, Tensor] = {}
     for index, action in enumerate(actions):
         record: dict[str, Any] = {"name": action.name, "origin": action.origin}
         own: dict[str, Tensor] = {}

@@ -28,7 +28,7 @@ def fill_transparent(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
 
 
 def exposure_gain(colour: np.ndarray) -> float:
-    """A 16-bit file may use a sliver of its range, in which the networks' own error would drown it."""
+    """A 16-bit file may use a sliver of its range, where the networks' error would drown it."""
     brightest = int(colour.max()) if colour.dtype == np.uint16 else 0
     return 65535 / brightest if 0 < brightest < 65535 / 4 else 1.0
 

@@ -24,7 +24,7 @@ LEAST_MARGIN = 8
 SMALLEST_TILE = 8
 
 Watcher = Callable[[int, tuple[slice, slice], Tensor, Tensor], None]
-"""After each step of each tile: (step, its place in the output, choices (H, W), image (3, H, W))."""
+"""After each step of a tile: (step, its place in the output, choices (H, W), image (3, H, W))."""
 
 
 @dataclass

@@ -38,6 +38,8 @@ class Outcome:
 
 def plan(inputs: Sequence[Location], out: Path, format: str | None) -> list[tuple[Path, Path]]:
     """Each input with its result's path. Folders keep their layout."""
+    if not inputs:
+        raise PixelenvError("name an image or a folder to upscale")
     suffix = f".{(format or 'png').lower().lstrip('.')}"
     if out.suffix.lower() in READABLE | UNREADABLE and not out.is_dir():
         sources = [path for source in inputs for path in find_images(source)]
@@ -87,6 +89,8 @@ def upscale_all(
     """A file that fails gets one line in the log, and the others finish."""
     if not 1 <= quality <= 100:
         raise PixelenvError(f"quality must be from 1 to 100, not {quality}")
+    if upscaler.player.needs_truth:
+        raise PixelenvError(f"{upscaler.player.name} needs the true image, so it cannot upscale")
     outcome = Outcome()
     todo = _still_to_do(pairs, upscaler.scale, overwrite, outcome)
     total, done = sum(pixels for *_, pixels in todo), 0

@@ -1,0 +1,1 @@
+"""`pixelenv speed`: every feature, timed through the interfaces that users call."""

@@ -1,0 +1,84 @@
+"""Running the cases one after another, and watching their memory."""
+
+import json as json_format
+import multiprocessing
+import platform
+import tempfile
+from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from pixelenv.api.speed.cases import Setting, Timing, cases
+from pixelenv.atomic import write_text
+from pixelenv.errors import PixelenvError
+from pixelenv.hardware import choose_device, cores
+from pixelenv.terminal import print_table, progress_bar
+
+SAMPLE_SECONDS = 0.1
+
+
+def report_speed(
+    only: tuple[str, ...],
+    large: bool,
+    seconds: float,
+    data: Path | None,
+    vgg: str,
+    json: Path | None,
+    device: str | None,
+) -> None:
+    chosen = choose_device(device)
+    names = [name for name, _ in cases(large) if not only or any(word in name for word in only)]
+    if not names:
+        raise PixelenvError(f"no case has {' or '.join(only)} in its name")
+    rows = []
+    with progress_bar("timing", len(names)) as show:
+        for index, name in enumerate(names):
+            show(index, name)
+            with tempfile.TemporaryDirectory() as scratch:
+                rows.append(
+                    _measured(name, Setting(Path(scratch), str(chosen), seconds, data, vgg))
+                )
+    hardware = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else platform.machine()
+    machine = f"{hardware}, {cores()} cores, torch {torch.__version__}"
+    lines = [
+        (row["case"], f"{row['figure']:.4g} {row['unit']}", f"{row['peak_mb']:.0f}")
+        if "figure" in row
+        else (row["case"], f"not run: {row['error']}", "")
+        for row in rows
+    ]
+    print_table(machine, ("case", "speed", "peak MB"), lines)
+    if json:
+        write_text(json, json_format.dumps({"machine": machine, "results": rows}, indent=2) + "\n")
+
+
+def _measured(name: str, setting: Setting) -> dict[str, Any]:
+    peak = 0
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        future = pool.submit(_run, name, setting)
+        while not wait([future], SAMPLE_SECONDS).done:
+            peak = max(peak, _resident_bytes(shell_only=not name.startswith(("env", "upscale"))))
+    try:
+        figure, unit = future.result()
+    except PixelenvError as error:
+        return {"case": name, "error": str(error)}
+    return {"case": name, "figure": figure, "unit": unit, "peak_mb": peak / 1e6}
+
+
+def _run(name: str, setting: Setting) -> Timing:
+    return dict(cases(large=True))[name](setting)
+
+
+def _resident_bytes(shell_only: bool) -> int:
+    """Of all the case's processes, or just those of the command that it runs. Pages that several
+    share count for each, so this errs high."""
+    total = 0
+    for case in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "resource_tracker" not in " ".join(case.cmdline()):
+                processes = case.children(recursive=True) + [case] * (not shell_only)
+                total += sum(process.memory_info().rss for process in processes)
+    return total

@@ -1,0 +1,109 @@
+import importlib.util
+
+import pytest
+import torch
+
+import pixelenv
+from pixelenv.hardware import precision
+from pixelenv.sr_backbones.adfsr import ADFSR
+from pixelenv.sr_backbones.catalogue import BACKBONES, pretrained, weights_file, weights_hash
+from pixelenv.sr_backbones.drfan import DRFAN
+from pixelenv.sr_backbones.msrcnn import MSRCNN
+from pixelenv.task.action import COST_PIXELS
+from pixelenv.task.episode import Scene
+from pixelenv.task.lookup import find_action
+
+# Set5 at x2, x3 and x4, then Set14 and BSD100 at x4.
+PUBLISHED = {
+    "espcn": (36.994, 33.020, 30.753, 27.720, 27.019),
+    "msrcnn": (37.412, 33.652, 31.410, 28.165, 27.296),
+    "vdsr": (37.463, 33.705, 31.492, 28.239, 27.344),
+    "edsr-lite": (37.545, 33.867, 31.612, 28.294, 27.373),
+    "drfan": (37.944, 34.433, 32.245, 28.591, 27.644),
+    "adfsr": (37.932, 34.440, 32.258, 28.627, 27.643),
+    "edsr-lite-robust": (36.730, 33.132, 30.821, 27.762, 27.048),
+    "adfsr-robust": (37.489, 34.033, 31.846, 28.402, 27.487),
+}
+COLUMNS = [("Set5", 2), ("Set5", 3), ("Set5", 4), ("Set14", 4), ("BSD100", 4)]
+
+
+def count(network):
+    return sum(p.numel() for p in network.parameters())
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+@pytest.mark.parametrize(
+    "column", [pytest.param(i, marks=[] if i == 2 else pytest.mark.slow) for i in range(5)]
+)
+def test_reproduces_the_model_card(shared, name, column):
+    dataset, scale = COLUMNS[column]
+    [row] = pixelenv.benchmark(shared / "data" / dataset, name, scale, precision="float32")
+    assert row["psnr"] == pytest.approx(PUBLISHED[name][column], abs=0.01)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+@pytest.mark.parametrize("batch", [1, 2])
+def test_equals_the_plain_definition_and_so_do_its_gradients(shared, name, batch):
+    spec = importlib.util.spec_from_file_location("plain", shared / "reference/networks.py")
+    definitions = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(definitions)
+    ours, plain = pretrained(name), definitions.NETWORKS[name]()
+    plain.load_state_dict(ours.state_dict())
+    image = torch.rand(batch, 3, 13, 18, generator=torch.Generator().manual_seed(0))
+    arguments = (image, 3) if BACKBONES[name].enlarges else (image,)
+    results = [network(*arguments) for network in (ours, plain)]
+    assert torch.allclose(*results, atol=1e-4)
+    for result in results:
+        result.square().mean().backward()
+    gradients = ours.head.weight.grad, plain.head.weight.grad
+    assert (gradients[0] - gradients[1]).norm() < 1e-2 * gradients[1].norm()
+    assert weights_file(name).read_bytes() == (shared / f"weights/{name}.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_released_weights_never_change(root, name):
+    assert weights_hash(name)[:16] in (root / "sr_backbones/MODEL_CARD.md").read_text()
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+@torch.no_grad()
+def test_reduced_precision_is_close_on_extremes(name):
+    board = (torch.arange(16)[:, None] + torch.arange(16)) % 2
+    images = torch.stack([board * 0, board * 0 + 1, board])[:, None].expand(-1, 3, -1, -1).float()
+    action = find_action(name)
+    reduced = Scene(images, 2).output(action).clamp(0, 1)
+    with precision("float32"):
+        exact = Scene(images, 2).output(action).clamp(0, 1)
+    assert (reduced - exact).abs().mean((1, 2, 3)).max() < 2 / 255
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_declared_cost_is_what_torch_counts(name):
+    action = find_action(name)
+    assert action.multiply_adds(4) * COST_PIXELS / 1e9 == pytest.approx(action.cost, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"branches": b} for b in (["low"], ["high"], ["low", "low"], ["high", "high"])]
+    + [{part: False} for part in ("dmsop", "assa", "lffn", "dynamic")],
+    ids=str,
+)
+def test_each_adfsr_variant_differs_and_uses_all_its_weights(options):
+    network = ADFSR(scales=[2], depth=2, **options)
+    assert count(network) != count(ADFSR(scales=[2], depth=2))
+    network(torch.rand(2, 3, 9, 9), 2).sum().backward()
+    assert all(p.grad is not None for p in network.parameters())
+
+
+def test_drfan_models_add_sgfn_and_gab():
+    models = {model: DRFAN(scales=[2], depth=1, model=model) for model in "ABCD"}
+    a, b, c, d = map(count, models.values())
+    assert a < b < c < d
+    for network in models.values():
+        network(torch.rand(1, 3, 9, 9), 2).sum().backward()
+        assert all(p.grad is not None for p in network.parameters())
+
+
+def test_an_msrcnn_block_is_two_3x3_layers():
+    assert count(MSRCNN(5)) - count(MSRCNN(4)) == 2 * (64 * 64 * 9 + 64)

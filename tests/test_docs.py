@@ -1,0 +1,67 @@
+"""Runs each page's `sh` and `python` blocks in order, with the training cut short."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import pixelenv
+from pixelenv.agents.training.launch import train
+from pixelenv.cli.main import COMMANDS, parse
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "sr_backbones/MODEL_CARD.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.M | re.S)
+
+
+def name_of(page):
+    return page.name
+
+
+@pytest.fixture
+def brief_training(monkeypatch, vgg_file):
+    def briefly(kind="a3c", **settings):
+        settings |= {"minutes": None, "updates": 2 if "resume" in settings else 1}
+        settings |= {"batch": 1, "crop": 8, "validation_crops": 1}
+        return train(kind, **settings | ({"workers": 1, "vgg": vgg_file} if kind == "a3c" else {}))
+
+    monkeypatch.setattr(pixelenv, "train", briefly, raising=False)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of
+)
+def test_commands_and_snippets_run(page, cli, photo, brief_training):
+    Path("photos").mkdir()
+    for index, name in enumerate(("photo.png", "photos/a.png", "photos/b.jpg")):
+        Image.fromarray(photo[index * 60 :][:64, :64]).save(name)
+    for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if saved_as := re.match(r"# (\S+\.(py|yaml))\n", code):
+            Path(saved_as[1]).write_text(code)
+        elif language == "python":
+            exec(code, {"__name__": "snippet"})
+        else:
+            for line in code.splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                status, _, errors = cli(*arguments)
+                assert (program, status) == ("pixelenv", 0), f"{line}: {errors}"
+
+
+def test_the_commands_behind_the_figures_parse():
+    """They need data sets and minutes, so they are not run."""
+    text = "\n".join(page.read_text("utf-8") for page in PAGES)
+    quoted = re.findall(rf"`pixelenv\s+({'|'.join(COMMANDS)})\s+([^`]+)`", text)
+    assert len(quoted) > 5
+    for name, flags in quoted:
+        assert isinstance(parse(name, shlex.split(flags)), COMMANDS[name])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text("utf-8")):
+        assert (page.parent / target).exists(), target
+        if anchor:
+            heads = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M)
+            assert anchor in [head.lower().replace(" ", "-") for head in heads]
