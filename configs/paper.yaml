@@ -12,6 +12,7 @@ relative: false
 reward_scale: 255
 discount: 0.95
 entropy_weight: 0.01
+early_entropy: 0
 value_weight: 0.25
 lr: 1e-3
 schedule: constant

@@ -5,4 +5,4 @@ init: fast
 price: 0.0001
 reuse: 6
 lr: 2e-3
-updates: 4000
+updates: 5000

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import chain
 from typing import Literal
 
 import torch
@@ -39,6 +40,14 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     if device.index >= count:
         raise PixelenvError(f"there is no {device}: this machine has {count} GPUs")
     return device
+
+
+def move(module: torch.nn.Module, device: torch.device) -> None:
+    """Cheap if it is there already, which `to` is not."""
+    held = next(chain(module.parameters(), module.buffers()), None)
+    if held is not None and held.device != device:
+        with torch.inference_mode(False):
+            module.to(device)
 
 
 def rank_and_world() -> tuple[int, int]:

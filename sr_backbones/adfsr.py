@@ -130,10 +130,15 @@ class HighBranch(nn.Module):
             if index:
                 total = total + x
             x = gelu_(layer(x).add_(total))
-        if self.structure is not None and self.delta is not None:
-            missed = x - F.gelu(self.structure(x))
-            x = torch.addcmul(x, missed, self.delta.to(x.dtype)[:, None, None])
-        return self.fuse(x)
+        if self.structure is None or self.delta is None:
+            return self.fuse(x)
+        # spread(x + delta (x - structure)), with delta folded into the weights.
+        spread, mix = self.fuse
+        assert isinstance(spread, nn.Conv2d)
+        scaled = spread.weight * self.delta[:, None, None, None]
+        amplified = F.conv2d(x, spread.weight + scaled, spread.bias, padding=1, groups=x.shape[1])
+        weight = scaled.to(memory_format=torch.channels_last)
+        return mix(amplified.sub_(F.conv2d(F.gelu(self.structure(x)), weight, padding=1)))
 
 
 class CSDW(nn.Module):

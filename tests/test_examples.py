@@ -26,6 +26,12 @@ def test_the_learners_beat_bicubic(python, examples, script):
     assert float(re.search(r"gain over bicubic: (\S+)", python(examples / script))[1]) > 0.5
 
 
+def test_effort_curve(python, examples, photos):
+    lines = python(examples / "effort_curve.py", "curve.png", photos / "0.png").splitlines()
+    assert lines[0].endswith("effort 1: 1.00 of the time, +0.000 dB")
+    assert Image.open("curve.png").width > 500
+
+
 def test_finetune(python, examples, photos):
     assert (
         len(re.findall(r"\d\d\.\d\d dB", python(examples / "finetune.py", photos, photos, 0.02)))

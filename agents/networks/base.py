@@ -6,6 +6,9 @@ from torch import Tensor, nn
 from pixelenv.errors import PixelenvError
 from pixelenv.task.episode import Observation
 
+ESTIMATE = "estimate"
+"""Under this key of its memory, a network may leave its guess at the truth's luma less the base's."""
+
 
 class PolicyNetwork(nn.Module):
     steady = False

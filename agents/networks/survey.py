@@ -20,10 +20,11 @@ class Survey(nn.Module):
     """Features of each input pixel, and for each block of them a context that has seen its region
     and the whole image. Noise, blur and JPEG show only in such statistics."""
 
-    def __init__(self, width: int, layers: int, context: int, sigma: float) -> None:
-        """It looks at what a Gaussian blur of this `sigma` would take away."""
+    def __init__(self, width: int, layers: int, context: int, sigma: float, grid: bool) -> None:
+        """It looks at what a Gaussian blur of this `sigma` would take away. With `grid` it also
+        looks for JPEG's blocks, which needs training crops of several blocks a side."""
         super().__init__()
-        self.sigma = sigma
+        self.sigma, self.grid = sigma, grid
         convolutions = [nn.Conv2d(width if i else 3, width, 3, padding=1) for i in range(layers)]
         for layer in convolutions:
             assert layer.bias is not None
@@ -32,7 +33,7 @@ class Survey(nn.Module):
         self.layers = nn.ModuleList(convolutions)
         self.describe = nn.Sequential(nn.Conv2d(width, context, 1), nn.SiLU())
         self.judge_region = nn.Conv2d(width + context, context, 1)
-        self.judge_whole = nn.Conv2d(2 * width + 2 * context, context, 1)
+        self.judge_whole = nn.Conv2d((1 + grid) * width + 2 * context, context, 1)
         self.judge = nn.Sequential(nn.SiLU(), nn.Conv2d(context, context, 1), nn.SiLU())
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,12 +49,9 @@ class Survey(nn.Module):
         blocks = self.describe(_logarithm(energy))
         region = [_logarithm(_regional(energy)), _regional(blocks)]
         # The maximum finds the sharpest edge, which tells a blurred image from a soft scene.
-        whole = [
-            _logarithm(_mean(energy)),
-            _mean(blocks),
-            blocks.amax((2, 3), keepdim=True),
-            _blockiness(x),
-        ]
+        whole = [_logarithm(_mean(energy)), _mean(blocks), blocks.amax((2, 3), keepdim=True)]
+        if self.grid:
+            whole.append(_blockiness(x))
         return x, self.judge(
             self.judge_region(torch.cat(region, 1)) + self.judge_whole(torch.cat(whole, 1))
         )

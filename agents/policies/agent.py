@@ -10,6 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from pixelenv.agents.networks.registry import build_network
 from pixelenv.checkpoint import Checkpoint, grouped
 from pixelenv.errors import PixelenvError
+from pixelenv.hardware import move
 from pixelenv.images.resize import Interpolation
 from pixelenv.task.action import SCALES, Action
 from pixelenv.task.episode import STEPS, Episode, Scene
@@ -64,8 +65,7 @@ class Agent(Player):
         return next(self.network.parameters()).device
 
     def decide(self, episode: Episode) -> Tensor:
-        if self.device != episode.scene.input.device:
-            self.network.to(episode.scene.input.device)
+        move(self.network, episode.scene.input.device)
         return self.network(episode.observe())[0]
 
     def multiply_adds(self, scale: int) -> float:

@@ -53,7 +53,7 @@ class TrainConfig:
     init: str | None = None
     """Weights to start from: a run, a checkpoint, or the name of shipped ones."""
     batch: int = 8
-    """Crops in each worker's batch."""
+    """Crops in each worker's batch. On a GPU the default is 64."""
     crop: int = 16
     """The side of a crop, in input pixels."""
     schedule: Literal["inverse", "linear", "steps", "constant"] = "inverse"
@@ -123,12 +123,17 @@ class PolicyConfig(TrainConfig):
     """Episodes that each crop serves, with its frozen networks' outputs."""
     lr: float = 3e-3
     """The policy's learning rate."""
-    discount: float = 0.5
+    discount: float = 0.6
     """How much the next step's return counts."""
-    entropy_weight: float = 0.003
+    entropy_weight: float = 0.002
     """How much the policy is paid to keep trying every action."""
-    value_weight: float = 0.1
+    early_entropy: float = 0.04
+    """Added to that weight at first, and halved every 500 updates of a worker."""
+    value_weight: float = 0.02
     """The weight of the critic's loss."""
+
+    def entropy_weight_at(self, updates: int) -> float:
+        return self.entropy_weight + self.early_entropy * 0.5 ** (updates / 500)
 
     @property
     def scales(self) -> tuple[int, ...]:
@@ -145,6 +150,8 @@ class A3CConfig(PolicyConfig):
     """For each worker. Default: its share of the cores."""
     accumulate: int = 1
     """Batches in each update, for large ones in little memory."""
+    estimate_weight: float = 0.2
+    """The weight of a loss on `lean`'s estimate of the truth, which shows it which way to nudge."""
     hint_weight: float = 0.0
     """The weight of a loss that draws the first step towards whichever of the networks scores
     best in each region. It teaches what kind of input this is far sooner than rewards do."""
@@ -187,7 +194,7 @@ class BackboneConfig(TrainConfig):
     degradation: str = "clean"
     """clean, blur:0.4, motion:3, noise:15, jpeg:50, a chain such as blur:0.3+jpeg:80, or mixed."""
     batch: int = 16
-    """Crops in each update."""
+    """Crops in each update. On a GPU the default is 64."""
     crop: int = 32
     """The side of a crop, in input pixels."""
     optimizer: Literal["muon", "adam"] = "muon"

@@ -94,6 +94,7 @@ def train_a3c(
     workers = config.workers or (
         GPU_WORKERS if device.type == "cuda" else min(cores(), MOST_WORKERS)
     )
+    setup.to(device)
     setup.crops.truths.share()
     memory, stop = RawArray("f", Central.size(setup.modules())), RawArray("b", 1)
     counts = RawArray("q", workers), RawArray("q", workers)
@@ -125,7 +126,6 @@ def train_a3c(
     with monitor.watching():
         try:
             with threads(1), spawned(workers, work, job, shared, halt) as team:
-                setup.to(device)
                 while team.members:
                     for figures in team.reports(REPORT_SECONDS):
                         monitor.record(figures)

@@ -22,6 +22,7 @@ from pixelenv.images.sources import Location
 from pixelenv.task.action import Action
 from pixelenv.task.lookup import as_action
 
+GPU_BATCH = 64
 FIXED = ("scale", "actions", "network", "base", "finetune", "name", "options", "optimizer", "init")
 """The checkpoint depends on these, so a resumed run cannot change them."""
 
@@ -48,7 +49,7 @@ def train(
     if "network" in settings:
         settings["network"] = network_name(settings["network"])
     settings = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
-    run, resolved = _resolve(kind, config, out, resume, settings)
+    run, resolved = _resolve(kind, config, out, resume, settings, chosen)
     checkpoint = run.last_checkpoint() if resume else None
     progress = stored_progress(checkpoint, resolved)
     optimiser_state = checkpoint.group("optimiser") if checkpoint else {}
@@ -81,9 +82,13 @@ def _resolve(
     out: Location | None,
     resume: Location | None,
     settings: dict[str, Any],
+    device: torch.device,
 ) -> tuple[Run, TrainConfig]:
     if resume is None:
-        config = make_config(kind, overridden(read_preset(preset) if preset else {}, settings))
+        defaults = {"batch": GPU_BATCH} if device.type == "cuda" else {}
+        config = make_config(
+            kind, defaults | overridden(read_preset(preset) if preset else {}, settings)
+        )
         # The other ranks write nothing, and may look after rank 0 has made the folder.
         run = Run.new(out, kind) if rank_and_world()[0] == 0 else Run(Path(out or ""))
         return run, _with_absolute_paths(config)

@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pixelenv.agents.networks.base import ESTIMATE
 from pixelenv.agents.runs.config import A3CConfig
-from pixelenv.agents.training.hint import hint_loss
+from pixelenv.agents.training.auxiliary import estimate_loss, hint_loss
 from pixelenv.agents.training.setup import Setup
 from pixelenv.errors import PixelenvError
 from pixelenv.task.action import Action
@@ -91,14 +92,16 @@ class Learner:
         for part in range(self.config.accumulate):
             if part and abandon():
                 return None
-            count, figures = self._episode(self.scenes[update * self.config.accumulate + part])
+            count, figures = self._episode(
+                self.scenes[update * self.config.accumulate + part], update
+            )
             decisions += count
         # Apart, or the backbones' large gradients would scale the policy's away.
         for module in self.setup.modules():
             clip_gradient(module, self.config.gradient_clip)
         return decisions, figures
 
-    def _episode(self, scene: Scene) -> tuple[int, Figures]:
+    def _episode(self, scene: Scene, update: int) -> tuple[int, Figures]:
         setup, config, network = self.setup, self.config, self.setup.agent.network
         episode = Episode(scene, setup.agent.actions, setup.tuned)
         hint: dict[str, Tensor] = {}
@@ -128,9 +131,14 @@ class Learner:
         losses = {
             "loss/policy": -(torch.stack(chosen) * advantages.detach()).mean(),
             "loss/value": config.value_weight * advantages.square().mean(),
-            "loss/entropy": -config.entropy_weight * entropy,
+            "loss/entropy": -config.entropy_weight_at(update) * entropy,
             **hint,
         }
+        if (
+            config.estimate_weight
+            and (estimate := episode.observe().memory.get(ESTIMATE)) is not None
+        ):
+            losses["loss/estimate"] = config.estimate_weight * estimate_loss(estimate, scene)
         if setup.tuned:
             losses |= perceptual_loss(setup, episode)
             scene.forget(setup.tuned)

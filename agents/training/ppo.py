@@ -54,6 +54,8 @@ class _Reporter(BaseCallback):
 
     def _on_rollout_start(self) -> None:
         """The update of the last rollout has just been made."""
+        assert isinstance(self.model, PixelPPO)
+        self.model.ent_coef = self.setup.config.entropy_weight_at(self.monitor.progress.updates)
         if self.learnt_from is not None:
             logged = self.logger.name_to_value
             self.monitor.record(

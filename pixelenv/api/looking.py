@@ -38,7 +38,7 @@ def visualize(
     seed: int = 0,
     device: str | torch.device | None = None,
 ) -> dict[str, Path]:
-    """Draws an episode, and returns the paths of its `sheet`, `animation`, `arrays` and `page`.
+    """Draws an episode, and returns the paths of the files that it wrote.
 
     The image is a truth to degrade (by default `clean`) or, with `as_is`, a low-resolution input.
     `crop` is (left, top, width, height).

@@ -102,6 +102,8 @@ class Library:
         slot = memory[start:end]
         if memory[index] != CACHED:  # two workers may race here, but they write the same bytes
             image = read_rgb(self.paths[index])
+            if image.shape != self.shapes[index]:  # a PNG may give its orientation after its pixels
+                return image
             slot[:] = image.reshape(-1)
             memory[index] = CACHED
         return slot.reshape(self.shapes[index])

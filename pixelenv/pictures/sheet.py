@@ -1,4 +1,4 @@
-"""An episode on one sheet, and as an animation."""
+"""An episode on one sheet, as a before and after, and as an animation."""
 
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from matplotlib.patches import Patch
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from pixelenv.atomic import replacing
-from pixelenv.images.reading import to_8_bit
+from pixelenv.images.reading import Photo, to_8_bit
+from pixelenv.images.writing import write_photo
 from pixelenv.pictures.figures import new_figure, save_figure, show
 from pixelenv.pictures.trace import Trace
 from pixelenv.task.colours import paint, palette
@@ -91,6 +92,13 @@ def _draw_shares(axes: Axes, story: Trace, aspect: float) -> None:
         box_aspect=aspect * 0.9,
     )
     axes.tick_params(labelsize=7, length=2, pad=1)
+
+
+def draw_comparison(story: Trace, path: Path) -> Path:
+    """The base and the result side by side, pixel for pixel."""
+    gap = np.ones((story.images.shape[1], 6, 3), np.float32)
+    write_photo(path, Photo(to_8_bit(np.hstack([story.images[0], gap, story.images[-1]]))))
+    return path
 
 
 def draw_animation(story: Trace, path: Path) -> Path:

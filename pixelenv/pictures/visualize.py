@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelenv.atomic import replacing
 from pixelenv.pictures.figures import data_address, write_page
-from pixelenv.pictures.sheet import draw_animation, draw_sheet, paint_rewards
+from pixelenv.pictures.sheet import draw_animation, draw_comparison, draw_sheet, paint_rewards
 from pixelenv.pictures.trace import Trace
 from pixelenv.task.colours import palette
 
@@ -20,6 +20,7 @@ LONGEST_SIDE = 1536
 def write_visuals(story: Trace, folder: Path) -> dict[str, Path]:
     return {
         "sheet": draw_sheet(story, folder / "sheet.png"),
+        "comparison": draw_comparison(story, folder / "before-after.png"),
         "animation": draw_animation(story, folder / "steps.gif"),
         "arrays": _write_arrays(story, folder / "maps.npz"),
         "page": _write_explorer(story, folder / "index.html"),

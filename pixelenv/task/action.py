@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from pixelenv.errors import PixelenvError, one_line
-from pixelenv.hardware import precision, reduced_precision
+from pixelenv.hardware import move, precision, reduced_precision
 from pixelenv.images.tensors import to_array, to_tensor
 
 Reads = Literal["input", "base", "current"]
@@ -51,7 +50,8 @@ class Action:
 
     @cached_property
     def function(self) -> Callable[..., Any]:
-        return self.load()
+        with torch.inference_mode(False):  # or its weights could never be trained or analysed
+            return self.load()
 
     @property
     def module(self) -> nn.Module | None:
@@ -83,7 +83,10 @@ class Action:
 
     def with_own_weights(self, module: nn.Module | None = None, **changes: Any) -> "Action":
         """A copy that can be trained or loaded without changing this one."""
-        module = module or copy.deepcopy(self.module)
+        if module is None:
+            module = copy.deepcopy(self.module)
+        else:
+            changes["declared_cost"] = None  # a variant's is counted
         if module is None:
             raise PixelenvError(f"the action '{self.name}' has no weights")
         source = self.derived_from or self.name
@@ -115,9 +118,7 @@ class Action:
             results = [function(to_array(one, self.takes), **extra) for one in image]
             return to_tensor([np.atleast_3d(result) for result in results], image.device)
         if isinstance(function, nn.Module):
-            held = next(chain(function.parameters(), function.buffers()), image)
-            if held.device != image.device:
-                function.to(image.device)
+            move(function, image.device)
         if self.origin != "built-in":
             image = image.clone()  # a user's function may write to its argument
         if not self.bfloat16:

@@ -10,8 +10,8 @@ from pixelenv.images.library import Crops
 from pixelenv.images.resize import Interpolation
 from pixelenv.task.episode import Scene
 
-POOL_PIXELS = 3_000_000
-"""About 250 MB with the seven actions."""
+POOL_PIXELS = {"cpu": 3_000_000, "cuda": 12_000_000}
+"""About 80 bytes each with the seven actions."""
 
 
 @dataclass
@@ -29,7 +29,11 @@ class SceneStream:
 
     def __getitem__(self, episode: int) -> Scene:
         height, width = self.crops.size
-        room = max(POOL_PIXELS // (self.batch * height * width), 1) if self.reuse > 1 else 1
+        room = (
+            max(POOL_PIXELS[self.device.type] // (self.batch * height * width), 1)
+            if self.reuse > 1
+            else 1
+        )
         newest, repeat = divmod(episode, self.reuse)
         # The younger half at most, or the first few scenes would be played hundreds of times.
         oldest = max(newest - room + 1, newest // 2)

@@ -168,6 +168,7 @@ def _is_finished(target: Path, source: Path, expected: Header) -> bool:
         found = read_header(target)
     except PixelenvError:
         return False
-    fits = (found.height, found.width) == (expected.height, expected.width)
+    # Either way round, since a PNG may give its orientation after its pixels.
+    fits = {found.height, found.width} == {expected.height, expected.width}
     # A camera with a wrong clock dates its files in the future.
     return fits and not target.stat().st_mtime < source.stat().st_mtime <= time.time()

@@ -7,9 +7,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import pixelenv
 from pixelenv.agents.networks.paper import Paper
 from pixelenv.agents.runs.presets import make_config
+from pixelenv.agents.training.auxiliary import estimate_loss, hint_loss
 from pixelenv.agents.training.learner import Learner, discounted, sample
 from pixelenv.agents.training.setup import prepare
 from pixelenv.checkpoint import read_checkpoint
+from pixelenv.task.episode import Episode, Scene
+from pixelenv.task.lookup import find_actions
 
 CPU = torch.device("cpu")
 
@@ -17,6 +20,15 @@ CPU = torch.device("cpu")
 def test_a_hand_worked_return():
     rewards = [torch.tensor([1.0, 0]), torch.tensor([2.0, 0]), torch.tensor([4.0, -8])]
     assert torch.stack(discounted(rewards, 0.5)).tolist() == [[3, -2], [4, -4], [4, -8]]
+
+
+def test_hand_worked_auxiliary_losses():
+    scene = Scene(torch.full((1, 3, 4, 4), 0.5), 1, torch.full((1, 3, 4, 4), 0.6))
+    assert estimate_loss(torch.full((1, 4, 4), 0.05), scene) == pytest.approx(0.0025 / 0.0101)
+    pixelenv.register_action("right", lambda image: image + 0.1, reads="base")
+    episode = Episode(scene, find_actions(["keep", "bicubic", "right"], 1))
+    log_probabilities = torch.tensor([0.6, 0.3, 0.1]).log().view(1, 3, 1, 1).expand(1, 3, 4, 4)
+    assert hint_loss(episode, log_probabilities) == pytest.approx(np.log(4))
 
 
 def test_sampling_follows_the_probabilities():

@@ -10,6 +10,7 @@ from pixelenv import PixelenvError
 from pixelenv.agents.runs.config import BackboneConfig
 from pixelenv.agents.training.backbone import supervised_losses
 from pixelenv.images.resize import shrink
+from pixelenv.sr_backbones.catalogue import pretrained
 
 
 def test_hand_worked_losses():
@@ -56,6 +57,12 @@ def test_a_variant_is_stored_with_its_options(cli, photos):
     flags = ("--data", photos, "--crop", 8, "--updates", 1, "--out", "two")
     assert cli("train", "backbone", "msrcnn", "--options", "{blocks: 2}", *flags)[0] == 0
     assert len(pixelenv.load_policy("two").actions[0].module.body) == 2
+
+
+def test_a_network_first_loaded_for_upscaling_can_still_be_analysed(photo):
+    pixelenv.register_action("late", lambda: pretrained("espcn"), reads="input", lazy=True, cost=1)
+    pixelenv.upscale(photo[:8, :8], 2, "late")
+    assert pixelenv.analyze("late", photo[:32, :32], "out", 2)["diffusion_index"] > 0
 
 
 def test_trains_a_users_module(photos):

@@ -1,15 +1,13 @@
-"""An auxiliary loss for choosing among networks.
-
-Rewards alone teach this slowly: a few noisy crops and strong edges carry most of their weight, and
-a confident wrong choice gets almost no gradient. The hint counts every region alike.
-"""
+"""Supervised losses beside the policy gradient. They teach a network to see, which rewards alone
+do slowly: a few strong edges carry most of their weight."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from pixelenv.images.tensors import luma
-from pixelenv.task.episode import Episode
+from pixelenv.task import reward
+from pixelenv.task.episode import Episode, Scene
 
 BLOCK = 4
 REGION = 7
@@ -19,8 +17,19 @@ DECISIVE_DECIBELS = 0.07
 ERROR_FLOOR = 2e-6
 
 
+def estimate_loss(estimate: Tensor, scene: Scene) -> Tensor:
+    """The squared error of a guess at the truth's luma less the base's, relative to guessing 0."""
+    assert scene.truth is not None
+    actual = luma(scene.truth - scene.start)
+    missed, whole = ((error.square().mean((1, 2))) for error in (estimate - actual, actual))
+    return (missed / (whole + reward.ERROR_FLOOR)).mean()
+
+
 def hint_loss(episode: Episode, log_probabilities: Tensor) -> Tensor:
-    """Cross-entropy with a softmax of each region's PSNR under the actions that are cached."""
+    """Cross-entropy with a softmax of each region's PSNR under the actions that are cached.
+
+    Every region counts alike, and a confident wrong choice still has a gradient.
+    """
     scene = episode.scene
     assert scene.truth is not None
     fixed = [index for index, action in enumerate(episode.actions) if action.reads != "current"]

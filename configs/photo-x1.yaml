@@ -1,0 +1,6 @@
+# The shipped `photo` policy for restoring.
+extends: photo
+scale: 1
+actions: [bicubic, adfsr-robust]
+lr: 5e-4
+updates: 600
