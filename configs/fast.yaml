@@ -7,6 +7,7 @@ degradation: mixed, mixed, mixed, mixed, clean, clean, blur:0.3-0.6, jpeg:80-95,
 grey: 0.15
 text: 0.08
 crop: 48
+batch: 8
 reuse: 2
 discount: 0  # a network's output replaces whatever came before
 entropy_weight: 0.03
@@ -14,4 +15,4 @@ hint_weight: 1
 early_entropy: 0
 gradient_clip: 1
 schedule: linear
-updates: 5000
+updates: 4000

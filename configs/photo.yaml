@@ -1,8 +1,10 @@
-# The shipped `photo` policy. It starts from `fast`, whose cheap actions have seen far more crops.
+# The shipped `photo` policy. It was started, with --init, from a run of `photo-rehearsal`.
 extends: fast
 actions: [bicubic, adfsr, adfsr-robust]
-init: fast
+# Blur counts twice, since missing it costs six times what a false alarm does.
+degradation: mixed, mixed, mixed, clean, clean, blur:0.3-0.5, blur:0.3-0.5, jpeg:80-95, mixed/mixed
+init: photo
 price: 0.0001
 reuse: 6
-lr: 2e-3
-updates: 5000
+lr: 7e-4
+updates: 1800

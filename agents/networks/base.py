@@ -7,7 +7,7 @@ from pixelenv.errors import PixelenvError
 from pixelenv.task.episode import Observation
 
 ESTIMATE = "estimate"
-"""Under this key of its memory, a network may leave its guess at the truth's luma less the base's."""
+"""Under this key of its memory, a network may leave its guess at luma(truth - base)."""
 
 
 class PolicyNetwork(nn.Module):

@@ -23,7 +23,7 @@ class Lean(PolicyNetwork):
 
     def __init__(self, actions: int, scale: int) -> None:
         super().__init__()
-        self.survey = Survey(WIDTH, layers=2, context=WIDTH, sigma=1.0, grid=False)
+        self.survey = Survey(WIDTH, layers=2, context=WIDTH, sigma=1.0, window=16, grid=False)
         self.modulate = nn.Conv2d(WIDTH, 2 * WIDTH, 1)
         self.mix = nn.Conv2d(WIDTH, WIDTH, 3, padding=1)
         self.unfold = nn.Conv2d(WIDTH, HIDDEN * scale * scale, 1)

@@ -20,7 +20,7 @@ class Router(PolicyNetwork):
 
     def __init__(self, actions: int, scale: int) -> None:
         super().__init__()
-        self.survey = Survey(32, layers=3, context=CONTEXT, sigma=0.5, grid=True)
+        self.survey = Survey(32, layers=3, context=CONTEXT, sigma=0.5, window=40, grid=True)
         self.head = nn.Conv2d(CONTEXT, actions + 1, 1)
         for parameter in self.head.parameters():
             nn.init.normal_(parameter, std=0.01)

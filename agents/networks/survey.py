@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from pixelenv.hardware import reduced_precision
 from pixelenv.images.resize import gaussian_blur
 from pixelenv.images.tensors import luma
+from pixelenv.sr_backbones.layers import mirrored
 
 BLOCK = 4
 REGION = 5
@@ -18,13 +19,19 @@ JPEG_BLOCK = 8
 
 class Survey(nn.Module):
     """Features of each input pixel, and for each block of them a context that has seen its region
-    and the whole image. Noise, blur and JPEG show only in such statistics."""
+    and the whole image. Noise, blur and JPEG show only in such statistics.
 
-    def __init__(self, width: int, layers: int, context: int, sigma: float, grid: bool) -> None:
-        """It looks at what a Gaussian blur of this `sigma` would take away. With `grid` it also
-        looks for JPEG's blocks, which needs training crops of several blocks a side."""
+    A policy is trained on small crops and used on large images, so no statistic may depend on the
+    size: each is a mean over windows of one size, and none sees the border, where padding shows.
+    """
+
+    def __init__(
+        self, width: int, layers: int, context: int, sigma: float, window: int, grid: bool
+    ) -> None:
+        """It looks at what a Gaussian blur of this `sigma` would take away and, with `grid`, for
+        JPEG's blocks."""
         super().__init__()
-        self.sigma, self.grid = sigma, grid
+        self.sigma, self.window, self.grid = sigma, window, grid
         convolutions = [nn.Conv2d(width if i else 3, width, 3, padding=1) for i in range(layers)]
         for layer in convolutions:
             assert layer.bias is not None
@@ -45,41 +52,45 @@ class Survey(nn.Module):
             for layer in self.layers:
                 x = layer(x).relu_()
         x = x.float()
-        energy = _whole_blocks(x)
+        inner = F.pad(_at_least(x, 3 * BLOCK), [-BLOCK] * 4)
+        energy = F.avg_pool2d(inner, BLOCK)
         blocks = self.describe(_logarithm(energy))
         region = [_logarithm(_regional(energy)), _regional(blocks)]
-        # The maximum finds the sharpest edge, which tells a blurred image from a soft scene.
-        whole = [_logarithm(_mean(energy)), _mean(blocks), blocks.amax((2, 3), keepdim=True)]
-        if self.grid:
-            whole.append(_blockiness(x))
-        return x, self.judge(
-            self.judge_region(torch.cat(region, 1)) + self.judge_whole(torch.cat(whole, 1))
-        )
+        side = self.window // BLOCK
+        whole = [
+            _logarithm(F.avg_pool2d(_at_least(energy, side), side, side // 2)),
+            blocks,
+            # The sharpest edge tells a blurred image from a soft scene.
+            F.max_pool2d(_at_least(blocks, side), side, side // 2),
+            *([_blockiness(_at_least(inner, self.window), self.window)] if self.grid else []),
+        ]
+        means = torch.cat([statistic.mean((2, 3), keepdim=True) for statistic in whole], dim=1)
+        context = self.judge(self.judge_region(torch.cat(region, dim=1)) + self.judge_whole(means))
+        return x, F.pad(context, [1] * 4, mode="replicate")
 
 
 def to_pixels(blocks: Tensor, like: Tensor) -> Tensor:
     return F.interpolate(blocks, like.shape[2:], mode="bilinear")
 
 
-def _whole_blocks(x: Tensor) -> Tensor:
-    """A sliver of a block at the border would be unlike any in training, and win the maximum."""
-    short = [torch.sym_max(BLOCK - side, 0) for side in x.shape[2:]]
-    if torch.compiler.is_exporting() or any(short):
-        x = F.pad(x, (0, short[1], 0, short[0]), mode="replicate")
-    return F.avg_pool2d(x, BLOCK)
+def _at_least(x: Tensor, side: int) -> Tensor:
+    for axis in (2, 3):
+        short = torch.sym_max(side - x.shape[axis], 0)
+        if torch.compiler.is_exporting() or short:
+            x = x.index_select(axis, mirrored(x.shape[axis], 0, short, x.device))
+    return x
 
 
-def _blockiness(x: Tensor) -> Tensor:
-    """How strongly each feature repeats with JPEG's period, wherever its grid begins."""
+def _blockiness(x: Tensor, window: int) -> Tensor:
+    """How strongly each feature repeats with JPEG's period in each window, at any offset."""
+    harmonics = torch.arange(1, JPEG_BLOCK // 2 + 1, device=x.device)[:, None]
+    phases = harmonics * torch.arange(window, device=x.device) * (2 * math.pi / JPEG_BLOCK)
+    waves = torch.cat([phases.cos(), phases.sin()]) / window
     power = x.new_zeros(())
-    for axis in (1, 2):
-        profile = (x.permute(0, 2, 3, 1).mean(axis) + 0.01).log()
-        places = torch.arange(profile.shape[1], device=x.device).float()
-        harmonics = torch.arange(1, JPEG_BLOCK // 2 + 1, device=x.device)[:, None]
-        phases = harmonics * places * (2 * math.pi / JPEG_BLOCK)
-        waves = torch.cat([phases.cos(), phases.sin()]) / profile.shape[1]
-        power = power + (waves @ (profile - profile.mean(1, keepdim=True))).square().sum(1)
-    return (power + 1e-4).log()[:, :, None, None] / 2 + 3
+    for across, along in (((window, 1), (1, window)), ((1, window), (window, 1))):
+        profiles = (F.avg_pool2d(x, across) + 0.01).log().flatten(0, 1)[:, None]
+        power = power + F.conv2d(profiles, waves.view(-1, 1, *along), stride=along).square().sum(1)
+    return (power.unflatten(0, x.shape[:2]) + 1e-4).log() / 2 + 3
 
 
 def _logarithm(energy: Tensor) -> Tensor:
@@ -89,7 +100,3 @@ def _logarithm(energy: Tensor) -> Tensor:
 
 def _regional(blocks: Tensor) -> Tensor:
     return F.avg_pool2d(blocks, REGION, 1, REGION // 2, count_include_pad=False)
-
-
-def _mean(blocks: Tensor) -> Tensor:
-    return blocks.mean((2, 3), keepdim=True)

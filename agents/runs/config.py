@@ -52,9 +52,9 @@ class TrainConfig:
     """Fixes the first weights, the crops and the sampled actions."""
     init: str | None = None
     """Weights to start from: a run, a checkpoint, or the name of shipped ones."""
-    batch: int = 8
+    batch: int = 4
     """Crops in each worker's batch. On a GPU the default is 64."""
-    crop: int = 16
+    crop: int = 24
     """The side of a crop, in input pixels."""
     schedule: Literal["inverse", "linear", "steps", "constant"] = "inverse"
     """The learning rate is divided by 1 + updates / decay-updates; or held for a fifth of the run
@@ -65,7 +65,7 @@ class TrainConfig:
     """For the steps schedule."""
     gradient_clip: float = 0.5
     """The largest norm of a gradient."""
-    validation_crops: int = 120
+    validation_crops: int = 70
     """How many fixed crops validation scores."""
 
     def check(self) -> None:

@@ -131,9 +131,16 @@ class Crops:
 
     def draw(self, rng: np.random.Generator) -> Pair:
         index, image = self.truths.draw(rng)
-        if rng.random() < self.text:
-            image = text_page(self.size, self.scale, rng)
-        return self.cut(index, image, rng)
+        if rng.random() >= self.text:
+            return self.cut(index, image, rng)
+        page = text_page(self.size, self.scale, rng)
+        if rng.integers(2):
+            return self.cut(index, page, rng)
+        # A screenshot: a screen draws text by the area that it covers, not by a bicubic reduction.
+        shot = cv2.resize(
+            page, None, fx=1 / self.scale, fy=1 / self.scale, interpolation=cv2.INTER_AREA
+        )
+        return shot, page
 
     def fixed(self, count: int, degradations: Sequence[Degradation]) -> list[Pair]:
         """The same crops in every run, spread evenly over the images and the degradations."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import DTypeLike
@@ -29,7 +30,7 @@ def to_array(image: Tensor, dtype: DTypeLike = np.uint8) -> np.ndarray:
     levels = image.detach().clamp(0, 1)
     if white > 1:
         levels = levels.mul_(white).add_(0.5)
-    return np.stack(list(levels.cpu().numpy().astype(dtype)), axis=-1)
+    return np.atleast_3d(cv2.merge(list(levels.cpu().numpy().astype(dtype))))
 
 
 def luma(image: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ FRAME_MILLISECONDS = 900
 
 
 def reward_limit(rewards: np.ndarray) -> float:
-    return max(float(np.percentile(np.abs(rewards), 99)), 1e-6)
+    return max(float(np.percentile(np.abs(rewards), 98, axis=(1, 2)).max()), 1e-6)
 
 
 def paint_rewards(rewards: np.ndarray) -> np.ndarray:
@@ -36,13 +36,14 @@ def paint_rewards(rewards: np.ndarray) -> np.ndarray:
 def draw_sheet(story: Trace, path: Path) -> Path:
     """A column for each step: the image, the action map and, if the truth is known, the rewards."""
     height, width = story.choices.shape[1:]
-    aspect = float(np.clip(height / width, 0.4, 2.0))
+    aspect = float(np.clip(height / width, 0.25, 3.0))
+    panel = PANEL_INCHES / aspect**0.4  # a wide image gets wider panels, and a tall one narrower
     rows, columns = 2 if story.rewards is None else 3, story.steps + 1
     per_line = max(min(len(story.actions), int(columns * 1.2), 8), 1)
     legend_lines = -(-len(story.actions) // per_line)
     size = (
-        columns * PANEL_INCHES + 0.9,
-        rows * (PANEL_INCHES * aspect + 0.12) + 0.75 + 0.2 * legend_lines,
+        columns * panel + 1.1,
+        rows * (panel * aspect + 0.1) + 0.75 + 0.2 * legend_lines,
     )
     with new_figure(*size) as figure:
         grid = figure.subplots(rows, columns)
@@ -63,7 +64,8 @@ def draw_sheet(story: Trace, path: Path) -> Path:
             grid[2, 1].set_ylabel("reward")
             limit, ticks = reward_limit(story.rewards), [-1, -0.5, 0, 0.5, 1]
             bar = figure.colorbar(
-                ScalarMappable(Normalize(-1, 1), REWARD_COLOURS), ax=grid[2, -1], aspect=14 * aspect
+                ScalarMappable(Normalize(-1, 1), REWARD_COLOURS),
+                cax=grid[2, -1].inset_axes((1 + 0.06 / panel, 0, 0.1 / panel, 1)),
             )
             bar.set_ticks(
                 ticks,

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pixelenv.images.resize import enlarge
-from pixelenv.images.tensors import luma, white_of
+from pixelenv.images.tensors import LUMA, luma, to_tensor, white_of
 from pixelenv.upscaling.tiles import Box
 
 FLAT_WINDOW = 9
@@ -14,6 +14,8 @@ FLAT_WINDOW = 9
 FEATHER = 3
 EDGE_PADDING = 8
 SMOOTH_LEVELS = 3
+EDGE_LEVELS = 48
+GROUND_NEIGHBOURS = 3
 
 
 def fill_transparent(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
@@ -47,6 +49,32 @@ def coloured(colour: np.ndarray) -> np.ndarray:
         return np.zeros(colour.shape[:2], bool)
     tinted = (colour[..., 0] != colour[..., 1]) | (colour[..., 1] != colour[..., 2])
     return cv2.dilate(tinted.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
+
+
+def halo_limits(colour: np.ndarray) -> np.ndarray:
+    """The least and the most that each pixel's enlargement may be, as (H, W, 2 C) from 0 to 1.
+
+    Drawn edges are sharper than any that a camera or a reduction makes, and the networks ring
+    around them. Beside such an edge, a pixel of plain ground keeps within its neighbours' range.
+    """
+    white, square = white_of(colour.dtype), np.ones((3, 3), np.uint8)
+    weights = np.array([LUMA if colour.shape[2] == 3 else (1.0,)])
+    levels = cv2.transform(colour.astype(np.float32), weights)
+    contrast = cv2.morphologyEx(levels, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(levels, 1, "reflect"), levels.shape)
+    equals = sum((shifted == levels).view(np.uint8) for row in around for shifted in row) - 1
+    ground = (equals >= GROUND_NEIGHBOURS) & (contrast > EDGE_LEVELS / 255 * white)
+    limits = np.zeros((*levels.shape, 2, colour.shape[2]), np.float32)
+    limits[:, :, 1] = 1
+    for side, extreme in enumerate((cv2.erode, cv2.dilate)):
+        limits[ground, side] = np.atleast_3d(extreme(colour, square))[ground] / white
+    return limits.reshape(*levels.shape, -1)
+
+
+def clamped(result: Tensor, limits: np.ndarray) -> Tensor:
+    scale = result.shape[2] // len(limits)
+    wide = to_tensor([limits], result.device).repeat_interleave(scale, 3)[:, :, :, None]
+    return result.unflatten(2, (-1, scale)).clamp(*wide.chunk(2, dim=1)).flatten(2, 3)
 
 
 def edge_padding(colour: np.ndarray, window: Box) -> tuple[int, int, int, int]:

@@ -145,6 +145,8 @@ class _Job:
             core, detail = busy.moved(core.top, core.left), detail[busy.slices()]
             window = core.grown(self.upscaler.margin, *size)
             result = self._play(core, window, care.edge_padding(self.colour, window))
+            if scale > 1 and self.gain == 1:
+                result = care.clamped(result, self._mask(care.halo_limits, core))
             colour = self._mask(care.coloured, core)
             result = care.keep_flat_and_grey(result, self._tensor(core), detail, colour)
         planes = luma(result) if output.shape[2] == 1 else result[0]

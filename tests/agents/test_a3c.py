@@ -5,7 +5,9 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import pixelenv
+from pixelenv.agents.networks.lean import Lean
 from pixelenv.agents.networks.paper import Paper
+from pixelenv.agents.networks.router import Router
 from pixelenv.agents.runs.presets import make_config
 from pixelenv.agents.training.auxiliary import estimate_loss, hint_loss
 from pixelenv.agents.training.learner import Learner, discounted, sample
@@ -47,6 +49,14 @@ def test_the_papers_network_has_its_size_and_spreads_returns():
         returns[:, None], network.kernel.flip(0, 1)[None, None], padding=16
     )
     assert torch.allclose(network.spread(returns), direct[:, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("network", [Lean, Router])
+@torch.no_grad()
+def test_a_texture_is_judged_alike_at_any_size(network):
+    survey, texture = network(3, 4).survey, torch.rand(1, 3, 8, 8)
+    small, large = (survey(texture.repeat(1, 1, n, n))[1] for n in (6, 32))
+    assert torch.allclose(small[..., 6, 6], large[..., 6, 6], atol=1e-4)
 
 
 @pytest.mark.parametrize("trainer", ["a3c", "ppo"])

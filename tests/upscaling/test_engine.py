@@ -117,6 +117,15 @@ def test_saturated_colour_has_no_rim(colour):
     assert np.abs(pixelenv.upscale(dithered, 4, "adfsr") - np.array(colour)).max() <= 5
 
 
+def test_a_drawn_edge_has_no_halo():
+    image = np.full((24, 24, 3), 200, np.uint8)
+    image[8:16, 8:16] = 60
+    large = pixelenv.upscale(image, 4, "adfsr")
+    assert (large.min(), large.max()) == (60, 200)
+    assert (large[:28] == 200).all()
+    assert (large[36:60, 36:60] == 60).all()
+
+
 def test_a_canvas_does_not_spoil_the_photo_on_it(photo):
     truth = photo[:80, :80]
     noisy = degraded("noise:15", truth, 1)

@@ -8,24 +8,25 @@ from pixelenv import PixelenvError
 from pixelenv.sr_backbones.catalogue import BACKBONES
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-IN_CI = ("espcn", "fast", "seven")
+IN_CI = ("espcn", "fast", "a run")
 
 
 @pytest.mark.parametrize(
     "policy",
     [
         pytest.param(name, marks=[] if name in IN_CI else pytest.mark.slow)
-        for name in (*BACKBONES, "fast", "seven", "photo")
+        for name in (*BACKBONES, "fast", "seven", "photo", "a run")
     ],
 )
-def test_onnx_runtime_agrees_with_torch_at_other_sizes(photo, policy):
+def test_onnx_runtime_agrees_with_torch_at_other_sizes(photo, policy, request):
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(pixelenv.export(policy, "model.onnx", scale=2))
+    policy = request.getfixturevalue("run") if policy == "a run" else policy
+    session = onnxruntime.InferenceSession(pixelenv.export(policy, "model.onnx"))
     for height, width in ((31, 18), (64, 70), (2, 3)):
         image = photo[:height, :width].astype(np.float32) / 255
         [[result]] = session.run(None, {"image": image.transpose(2, 0, 1)[None]})
-        expected = pixelenv.upscale(image, 2, policy, precision="float32")
+        expected = pixelenv.upscale(image, 4, policy, precision="float32")
         assert np.abs(result.transpose(1, 2, 0) - expected).mean() < 0.3 / 255
 
 
