@@ -99,4 +99,4 @@ def _reuse_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 32 << 20)
-        libc.mallopt(trim_threshold, 256 << 20)
+        libc.mallopt(trim_threshold, 512 << 20)

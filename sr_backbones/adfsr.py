@@ -250,6 +250,8 @@ class ADFSR(SubPixelNet):
         dynamic: bool = True,
     ) -> None:
         super().__init__(width, scales)
+        if width % 4 or width < 8:
+            raise ValueError(f"width must be a multiple of 4, from 8 up, not {width}")
         if len(branches) not in (1, 2) or not set(branches) <= {"low", "high"}:
             raise ValueError(f"branches must be one or two of 'low' and 'high', not {branches!r}")
         self.head = conv(3, width, 3)

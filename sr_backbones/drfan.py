@@ -16,10 +16,24 @@ INTERVAL = 4
 TOP_K = 32  # our reading
 
 
-def parts(layer: nn.Linear, x: Tensor, count: int) -> list[Tensor]:
-    """`layer(x).chunk(count, -1)`, each contiguous: arithmetic on strided halves is slow."""
-    pairs = zip(layer.weight.chunk(count), layer.bias.chunk(count), strict=True)
-    return [F.linear(x, weight, bias) for weight, bias in pairs]
+def dense(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`F.linear` on NHWC, as a 1x1 convolution, which adds its bias in the same pass."""
+    return F.conv2d(x.permute(0, 3, 1, 2), weight[:, :, None, None], bias).permute(0, 2, 3, 1)
+
+
+class TokenLinear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return dense(x, self.weight, self.bias)
+
+    def parts(self, x: Tensor, count: int) -> list[Tensor]:
+        """`self(x).chunk(count, -1)`, each contiguous: arithmetic on strided halves is slow."""
+        pairs = zip(self.weight.chunk(count), self.bias.chunk(count), strict=True)
+        return [dense(x, weight, bias) for weight, bias in pairs]
+
+
+class TokenNorm(nn.LayerNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.float()).to(x.dtype)  # twice as fast as in bfloat16
 
 
 class TokenDepthwise(nn.Conv2d):
@@ -35,12 +49,12 @@ class SGFN(nn.Module):
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
-        self.expand = nn.Linear(width, 2 * hidden)
+        self.expand = TokenLinear(width, 2 * hidden)
         self.gate = TokenDepthwise(hidden)
-        self.project = nn.Linear(hidden, width)
+        self.project = TokenLinear(hidden, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        value, gate = (F.gelu(half) for half in parts(self.expand, x, 2))
+        value, gate = (F.gelu(half) for half in self.expand.parts(x, 2))
         return self.project(self.gate(gate).mul_(value))
 
 
@@ -48,7 +62,7 @@ def feed_forward(width: int, gated: bool) -> nn.Module:
     if gated:
         return SGFN(width, width - 4)
     hidden = 3 * (width - 4) // 2  # our reading: slightly fewer parameters than SGFN, as table 1
-    return nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
+    return nn.Sequential(TokenLinear(width, hidden), nn.GELU(), TokenLinear(hidden, width))
 
 
 class MLLA(nn.Module):
@@ -58,21 +72,21 @@ class MLLA(nn.Module):
 
     def __init__(self, width: int, gated: bool) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(width)
+        self.norm = TokenNorm(width)
         self.local = TokenDepthwise(width)
-        self.value = nn.Linear(width, width)
-        self.gate = nn.Linear(width, width)
-        self.query_key = nn.Linear(width, 2 * width)
+        self.value = TokenLinear(width, width)
+        self.gate = TokenLinear(width, width)
+        self.query_key = TokenLinear(width, 2 * width)
         self.position = TokenDepthwise(width)
-        self.project = nn.Linear(width, width)
-        self.ffn_norm = nn.LayerNorm(width)
+        self.project = TokenLinear(width, width)
+        self.ffn_norm = TokenNorm(width)
         self.ffn = feed_forward(width, gated)
         head = torch.arange(width) // (width // HEADS)
         self.register_buffer("same_head", (head[:, None] == head).float(), persistent=False)
 
     def attend(self, value: Tensor) -> Tensor:
         tokens = value.flatten(1, 2)
-        query, key = (F.elu(half).add_(1) for half in parts(self.query_key, tokens, 2))
+        query, key = (F.elu(half).add_(1).flatten(1, 2) for half in self.query_key.parts(value, 2))
         # Both sums over the tokens stay undivided by their count, which cancels below.
         memory = key.transpose(1, 2) @ tokens * self.same_head
         total = key.view_as(value).sum(1).float().sum(1)[:, :, None] * self.same_head
@@ -98,18 +112,18 @@ class GAB(nn.Module):
 
     def __init__(self, width: int, gated: bool) -> None:
         super().__init__()
-        self.qkvg = nn.Linear(width, 4 * width)
+        self.qkvg = TokenLinear(width, 4 * width)
         self.offset_bias = nn.Parameter(torch.zeros((2 * WINDOW - 1) ** 2))
-        self.project = nn.Linear(width, width)
-        self.norm = nn.LayerNorm(width)
+        self.project = TokenLinear(width, width)
+        self.norm = TokenNorm(width)
         self.ffn = feed_forward(width, gated)
-        self.ffn_norm = nn.LayerNorm(width)
+        self.ffn_norm = TokenNorm(width)
         token = torch.arange(WINDOW * WINDOW)
         place = token // WINDOW * (2 * WINDOW - 1) + token % WINDOW
         self.register_buffer("offset", place[:, None] - place + place[-1], persistent=False)
 
     def attend(self, groups: Tensor) -> Tensor:
-        query, key, value, interaction = parts(self.qkvg, groups, 4)
+        query, key, value, interaction = (t[0] for t in self.qkvg.parts(groups[None], 4))
         strongest = interaction.detach().float().square().sum(-1).topk(TOP_K).indices
         hubs = interaction.gather(1, strongest[..., None].expand(-1, -1, groups.shape[-1]))
         bias = self.offset_bias[self.offset].to(key.dtype)[strongest][:, None]
@@ -142,10 +156,10 @@ class FWB(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.both = nn.Linear(inputs, 2 * outputs)
+        self.both = TokenLinear(inputs, 2 * outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        value, gate = parts(self.both, x, 2)
+        value, gate = self.both.parts(x, 2)
         return value * gate.sigmoid_()
 
 
@@ -182,6 +196,8 @@ class DRFAN(SubPixelNet):
         model: Literal["A", "B", "C", "D"] = "D",
     ) -> None:
         super().__init__(width, scales)
+        if width % HEADS:
+            raise ValueError(f"width must be a multiple of the {HEADS} heads, not {width}")
         if model not in ("A", "B", "C", "D"):
             raise ValueError(f"model must be A, B, C or D, not {model!r}")
         self.head = conv(3, width, 3)

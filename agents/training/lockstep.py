@@ -17,6 +17,7 @@ from pixelenv.agents.training.learner import Learner
 from pixelenv.agents.training.setup import Setup
 from pixelenv.agents.training.validator import PolicyTrainee
 from pixelenv.errors import PixelenvError, one_line
+from pixelenv.hardware import rank_and_world
 from pixelenv.images.library import Pair
 
 
@@ -30,6 +31,7 @@ def process_group(device: torch.device) -> Iterator[None]:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield
+        dist.barrier()
     finally:
         dist.destroy_process_group()
 
@@ -45,12 +47,14 @@ def train_in_lockstep(
     """Rank 0 alone validates and writes the run, and tells the others the rate and when to stop."""
     config = setup.config
     assert isinstance(config, A3CConfig)
+    rank, world = rank_and_world()
+    learner = Learner(setup, rank, device)
+    memory = torch.zeros(Central.size(setup.modules()), device=device)
+    # Before the group exists: the first optimiser imports parts of torch that would keep the
+    # group alive, and gloo's threads then abort the process as it exits.
+    central = Central(setup.modules(), config, memory)
+    central.start(optimiser_state)
     with process_group(device):
-        rank, world = dist.get_rank(), dist.get_world_size()
-        learner = Learner(setup, rank, device)
-        memory = torch.zeros(Central.size(setup.modules()), device=device)
-        central = Central(setup.modules(), config, memory)
-        central.start(optimiser_state)
         dist.broadcast(memory, 0)
         central.pull()
         trainee = PolicyTrainee(setup, central.adam, held_out, device)

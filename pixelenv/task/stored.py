@@ -10,14 +10,13 @@ from torch import Tensor, nn
 from pixelenv.checkpoint import Checkpoint, grouped
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.sr_backbones.catalogue import BACKBONES, weights_hash
-from pixelenv.task.action import Action
+from pixelenv.task.action import SCALES, Action
 from pixelenv.task.builtin import backbone_of
 from pixelenv.task.onnx_action import OnnxModel, onnx_action
 from pixelenv.task.plugins import load_installed
 from pixelenv.task.registry import REGISTERED
 
-OPTION_LIMIT = 512
-"""The most that a width, depth or count of blocks may be."""
+OPTION_LIMITS = {"width": 256, "depth": 64, "blocks": 64}
 
 
 def store_actions(actions: Sequence[Action]) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
@@ -52,8 +51,11 @@ def build_variant(action: Action, options: dict[str, Any]) -> nn.Module:
     backbone = backbone_of(action.derived_from or action.name)
     if backbone not in BACKBONES or action.origin != "built-in":
         raise PixelenvError(f"'{action.name}' is not a built-in network, so it takes no options")
-    if any(isinstance(value, int) and not 0 <= value <= OPTION_LIMIT for value in options.values()):
-        raise PixelenvError(f"the options of '{backbone}' must be from 0 to {OPTION_LIMIT}")
+    for option, most in OPTION_LIMITS.items():
+        if options.get(option, 1) not in range(1, most + 1):
+            raise PixelenvError(f"the {option} of '{backbone}' must be from 1 to {most}")
+    if not set(options.get("scales", ())) <= set(SCALES):
+        raise PixelenvError(f"the scales of '{backbone}' must be among {SCALES}")
     try:
         return BACKBONES[backbone].build(**options).eval()
     except (TypeError, ValueError) as error:

@@ -60,7 +60,9 @@ def halo_limits(colour: np.ndarray) -> np.ndarray:
     white, square = white_of(colour.dtype), np.ones((3, 3), np.uint8)
     weights = np.array([LUMA if colour.shape[2] == 3 else (1.0,)])
     levels = cv2.transform(colour.astype(np.float32), weights)
-    contrast = cv2.morphologyEx(levels, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))
+    contrast = cv2.morphologyEx(
+        levels, cv2.MORPH_GRADIENT, np.ones((FLAT_WINDOW + FEATHER - 1,) * 2, np.uint8)
+    )
     around = np.lib.stride_tricks.sliding_window_view(np.pad(levels, 1, "reflect"), levels.shape)
     equals = sum((shifted == levels).view(np.uint8) for row in around for shifted in row) - 1
     ground = (equals >= GROUND_NEIGHBOURS) & (contrast > EDGE_LEVELS / 255 * white)
@@ -77,18 +79,41 @@ def clamped(result: Tensor, limits: np.ndarray) -> Tensor:
     return result.unflatten(2, (-1, scale)).clamp(*wide.chunk(2, dim=1)).flatten(2, 3)
 
 
-def edge_padding(colour: np.ndarray, window: Box) -> tuple[int, int, int, int]:
-    """How far to repeat each side (left, right, top, bottom) of a tile at the image's border.
+def without_canvas(colour: np.ndarray, window: Box) -> Box:
+    """The window, less the plain canvas on each side where a picture ends in a straight edge."""
+    tile = colour[window.slices()]
+    views = (tile, tile.swapaxes(0, 1), tile[::-1], tile[:, ::-1].swapaxes(0, 1))
+    plain = [_plain_lines(view) for view in views]
+    inner = Box(plain[0], plain[1], tile.shape[0] - plain[2], tile.shape[1] - plain[3])
+    cuts = []
+    for view, lines, span in zip(views, plain, inner.slices()[::-1] * 2, strict=True):
+        unlike = (
+            (view[lines, span] != view[0, 0]).any(-1)
+            if FLAT_WINDOW // 2 < lines < len(view)
+            else []
+        )
+        cuts.append(lines if len(unlike) > 2 * FLAT_WINDOW and np.mean(unlike) > 0.9 else 0)
+    top, left, bottom, right = cuts
+    return Box(window.top + top, window.left + left, window.bottom - bottom, window.right - right)
+
+
+def _plain_lines(view: np.ndarray) -> int:
+    return next((index for index, line in enumerate(view) if (line != view[0, 0]).any()), len(view))
+
+
+def edge_padding(colour: np.ndarray, window: Box, uncut: Box) -> tuple[int, int, int, int]:
+    """How far to repeat each side (left, right, top, bottom) of a window that is at the image's
+    border, or was cut from `uncut`.
 
     Zero padding leaves a rim on smooth saturated colour, but suits detail better.
     """
     height, width = colour.shape[:2]
     tile = colour[window.slices()]
     sides = (
-        (window.left == 0, tile[:, :3].swapaxes(0, 1)),
-        (window.right == width, tile[:, -3:].swapaxes(0, 1)),
-        (window.top == 0, tile[:3]),
-        (window.bottom == height, tile[-3:]),
+        (window.left == 0 or window.left > uncut.left, tile[:, :3].swapaxes(0, 1)),
+        (window.right == width or window.right < uncut.right, tile[:, -3:].swapaxes(0, 1)),
+        (window.top == 0 or window.top > uncut.top, tile[:3]),
+        (window.bottom == height or window.bottom < uncut.bottom, tile[-3:]),
     )
     limit = SMOOTH_LEVELS / 255 * white_of(colour.dtype)
     left, right, top, bottom = (

@@ -136,15 +136,17 @@ class _Job:
             result = self._play(core, core.grown(self.upscaler.margin, *size), (0, 0, 0, 0))
         else:
             detail = self._mask(care.detailed, core)
-            busy = Box.around(detail)
-            if busy.area < core.area:
+            busy = Box.around(detail).moved(core.top, core.left)
+            uncut = busy.grown(self.upscaler.margin, *size)
+            window = care.without_canvas(self.colour, uncut)
+            busy = busy.within(window)
+            if busy != core:
                 flat = self.colour[core.slices()]
                 output[core.slices(scale)] = flat.repeat(scale, 1).repeat(scale, 0)
             if not busy.area:
                 return
-            core, detail = busy.moved(core.top, core.left), detail[busy.slices()]
-            window = core.grown(self.upscaler.margin, *size)
-            result = self._play(core, window, care.edge_padding(self.colour, window))
+            core, detail = busy, detail[busy.moved(-core.top, -core.left).slices()]
+            result = self._play(core, window, care.edge_padding(self.colour, window, uncut))
             if scale > 1 and self.gain == 1:
                 result = care.clamped(result, self._mask(care.halo_limits, core))
             colour = self._mask(care.coloured, core)

@@ -1,18 +1,22 @@
 """Effort: a light network everywhere, and the heavy one only where there is most to gain."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import groupby
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from pixelenv.images.tensors import luma
+from pixelenv.upscaling.tiles import Box
 
-CELL = 24
-MARGIN = 3
-SHEET_CELLS = 64
-"""Cells that the heavy network takes at once: about as much as stays in a CPU's cache."""
+CELL = (48, 16)
+"""Height and width, in input pixels. Neighbours in a row share their margins, so it is narrow."""
+MARGIN = 4
+SHEET_PIXELS = 256 * 256
+"""About as much as stays in a CPU's cache."""
 
 
 def refine(
@@ -28,23 +32,43 @@ def refine(
     All are (1, 3, H, W), and `source` is what `heavy` reads. The cells are laid side by side as one
     image, which gives image-wide pooling more to go by than a batch of small ones would.
     """
-    side, margin = CELL * scale, MARGIN * scale
-    change = F.avg_pool2d(luma(light - base).square_(), side, ceil_mode=True, divisor_override=1)[0]
-    chosen = change.flatten().topk(round(share * change.numel())).indices.sort().values.tolist()
-    if not chosen:
+    height, width = (side // scale for side in light.shape[2:])
+    # Even rows, so that the last is not mostly padding.
+    tall = math.ceil(height / math.ceil(height / CELL[0]))
+    change = F.avg_pool2d(
+        luma(light - base).square_(), (tall * scale, CELL[1] * scale), ceil_mode=True
+    )
+    runs = list(_runs(_busiest(change[0], share), tall, height, width))
+    if not runs:
         return light
-    growth = light.shape[2] // source.shape[2]
-    step, rim = side // growth, margin // growth
-    padded = F.pad(source, (rim, rim + step, rim, rim + step), mode="replicate")[0]
-    windows = padded.unfold(1, step + 2 * rim, step).unfold(2, step + 2 * rim, step)
-    per_sheet = math.ceil(len(chosen) / math.ceil(len(chosen) / SHEET_CELLS))
+    read_scale = source.shape[2] // height
+    windows = [run.grown(MARGIN, height, width) for run in runs]
+    # All as tall as each other, by reaching inwards at the image's top and bottom.
+    span = min(tall + 2 * MARGIN, height)
+    tops = [min(window.top, height - span) for window in windows]
+    windows = [Box(top, w.left, top + span, w.right) for top, w in zip(tops, windows, strict=True)]
+    sheets = math.ceil(sum(window.area for window in windows) / SHEET_PIXELS)
     result = light.clone()
-    for start in range(0, len(chosen), per_sheet):
-        places = [divmod(cell, change.shape[1]) for cell in chosen[start : start + per_sheet]]
-        sheet = heavy(torch.cat([windows[:, row, column] for row, column in places], dim=2)[None])
-        for cell, (row, column) in zip(sheet.chunk(len(places), dim=3), places, strict=True):
-            target = result[..., row * side : (row + 1) * side, column * side : (column + 1) * side]
-            target.copy_(
-                cell[..., margin : margin + target.shape[2], margin : margin + target.shape[3]]
-            )
+    for members in np.array_split(range(len(runs)), min(sheets, len(runs))):
+        pieces = [source[(..., *windows[index].slices(read_scale))] for index in members]
+        widths = [piece.shape[3] // read_scale * scale for piece in pieces]
+        for index, piece in zip(members, heavy(torch.cat(pieces, 3)).split(widths, 3), strict=True):
+            within = runs[index].moved(-windows[index].top, -windows[index].left)
+            result[(..., *runs[index].slices(scale))] = piece[(..., *within.slices(scale))]
     return result
+
+
+def _busiest(change: Tensor, share: float) -> list[list[bool]]:
+    """Smoothed along the rows, which favours long runs and so few margins."""
+    smooth = F.avg_pool1d(change, 3, 1, 1, count_include_pad=False) + change / 2
+    ranks = smooth.flatten().argsort(descending=True).argsort()
+    return (ranks < round(share * change.numel())).view_as(change).tolist()
+
+
+def _runs(chosen: list[list[bool]], tall: int, height: int, width: int) -> Iterator[Box]:
+    for row, cells in enumerate(chosen):
+        for taken, group in groupby(range(len(cells)), cells.__getitem__):
+            if taken:
+                columns = list(group)
+                right = min((columns[-1] + 1) * CELL[1], width)
+                yield Box(row * tall, columns[0] * CELL[1], min((row + 1) * tall, height), right)

@@ -34,6 +34,11 @@ class Box:
     def moved(self, down: int, right: int) -> "Box":
         return Box(self.top + down, self.left + right, self.bottom + down, self.right + right)
 
+    def within(self, other: "Box") -> "Box":
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        return Box(top, left, max(bottom, top), max(right, left))
+
     def grown(self, margin: int, height: int, width: int) -> "Box":
         """With a margin, as far as an image of this size allows."""
         return Box(

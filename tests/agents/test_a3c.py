@@ -175,7 +175,7 @@ class Mine(torch.nn.Module):
 factor = 0.98
 run = pixelenv.train(
     data={str(photos)!r}, actions=["keep", lambda image: image * factor], network=Mine,
-    degradation=lambda truth, scale, rng: truth[::scale, ::scale], workers=2, updates=4
+    degradation=lambda truth, scale, rng: truth[::scale, ::scale], workers=2, updates=4, crop=8
 )
 rows = pixelenv.benchmark({str(photos)!r}, [run], degradation="clean")
 norm = pixelenv.load_policy(run).network.module.norm

@@ -80,7 +80,8 @@ def test_trains_a_users_module(photos):
         ({"name": "espcn", "init": "adfsr"}, "do not fit"),
         ({"name": "drfan", "options": {"model": "E"}}, "A, B, C or D"),
         ({"name": "vdsr", "options": {"depth": 3}}, "bad options"),
-        ({"name": "adfsr", "options": {"width": 10**6}}, "from 0 to 512"),
+        ({"name": "adfsr", "options": {"width": 10**6}}, "from 1 to 256"),
+        ({"name": "drfan", "options": {"width": 50}}, "multiple of the 6 heads"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):

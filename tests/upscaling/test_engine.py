@@ -150,6 +150,16 @@ def test_a_16_bit_gradient_has_no_bands():
     assert len(np.unique(pixelenv.upscale(ramp, 2, "fast")[20])) > 150
 
 
+@given(st.integers(0, 10**6), st.sampled_from([None, 16, 40]))
+def test_pasted_patches_come_out_where_they_were(photo, seed, tile):
+    rng, image = np.random.default_rng(seed), np.full((60, 90, 3), 255, np.uint8)
+    for top, left, height, width in rng.integers(1, (55, 85, 40, 60), (rng.integers(1, 3), 4)):
+        place = np.s_[top : top + height, left : left + width]
+        image[place] = photo[:60, :90][place] if rng.integers(2) else 90
+    back = shrink(pixelenv.upscale(image, 2, "espcn", tile=tile), 2)
+    assert np.abs(back - image.astype(float)).max() < 50
+
+
 def test_a_users_action_may_change_flat_grey():
     pixelenv.register_action(
         "redden", lambda image: image * torch.tensor([2.0, 1, 1])[:, None, None]
