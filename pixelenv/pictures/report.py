@@ -16,7 +16,7 @@ from pixelenv.scoring.measuring import Measured
 
 SUFFIXES = {"json": "json", "csv": "csv", "markdown": "md", "latex": "tex"}
 MARKERS = "osD^vP*X"
-ERROR_LEVELS = 40
+ERROR_LEVELS = 60
 
 
 def write_report(results: Results, folder: Path) -> Path:

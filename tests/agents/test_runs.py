@@ -110,6 +110,7 @@ def test_a_preset_as_people_save_it(encoding):
         ("batch: yes", "batch cannot be true"),
         ("lr: 1\nlr: 2", "'lr' is given twice"),
         ("updates: 1\nminutes: 1", "not both"),
+        ("", "is empty"),
         ("- a", "key: value"),
         ("plugin: [evil.py]", "unknown setting 'plugin'"),
         ("lr: !!python/object/apply:os.getpid []", "constructor"),
