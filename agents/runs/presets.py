@@ -54,7 +54,9 @@ def parse_yaml(text: bytes | str, source: object) -> dict[str, Any]:
             raise PixelenvError(f"it is past the limit of {MAX_BYTES:,} bytes")
         values = yaml.load(text, _Loader)
         if not isinstance(values, dict):
-            raise PixelenvError("it is empty" if values is None else "it must hold `key: value` lines")
+            raise PixelenvError(
+                "it is empty" if values is None else "it must hold `key: value` lines"
+            )
     except RecursionError:
         raise PixelenvError(f"{source}: it is nested too deeply") from None
     except (yaml.YAMLError, ValueError) as error:

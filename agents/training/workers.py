@@ -159,6 +159,8 @@ def _main(
     except Exception as error:
         with suppress(OSError):
             connection.send(Failure(one_line(error), traceback.format_exc()))
+    sys.stdout.flush()
+    os._exit(0)  # unloading torch takes a second or more, which would count as training
 
 
 def _exit_with_parent() -> None:

@@ -1,5 +1,7 @@
 """Arrays to image files, with their metadata."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -17,6 +19,7 @@ FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 FORMATS |= {".tif": "TIFF", ".tiff": "TIFF"}
 LONGEST_SIDE = {"PNG": 1_000_000, "JPEG": 65_500, "WEBP": 16_383, "TIFF": 1_000_000}
 DEFAULT_QUALITY = 95
+SWAP_ROWS = 64
 PNG_HEADER_BYTES = 33  # the signature and the IHDR chunk
 
 
@@ -76,24 +79,40 @@ def _write_with_pillow(stream: BinaryIO, photo: Photo, name: str, quality: int) 
     image.save(stream, name, exif=exif, icc_profile=profile, pnginfo=chunks, **lossy)
 
 
+@contextmanager
+def _as_bgr(pixels: np.ndarray) -> Iterator[np.ndarray]:
+    """Swapped in place and back again, since a large result has no room for a copy."""
+    if pixels.shape[2] < 3:
+        yield pixels
+        return
+    code = cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
+    pixels = np.require(pixels, requirements=["C", "W"])
+
+    def swap() -> None:
+        for top in range(0, len(pixels), SWAP_ROWS):
+            pixels[top : top + SWAP_ROWS] = cv2.cvtColor(pixels[top : top + SWAP_ROWS], code)
+
+    swap()
+    try:
+        yield pixels
+    finally:
+        swap()
+
+
 def _write_png(stream: BinaryIO, photo: Photo) -> None:
     """OpenCV writes 16 bits and is several times as fast, but has no grey with alpha."""
     channels = photo.pixels.shape[2]
     if channels == 2:
         _write_with_pillow(stream, photo, "PNG", DEFAULT_QUALITY)
         return
-    if channels == 1:
-        pixels = photo.pixels
-    else:
-        swap = cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA
-        pixels = cv2.cvtColor(photo.pixels, swap)
     metadata = {}
     if photo.exif:
         metadata[cv2.IMAGE_METADATA_EXIF] = photo.exif.tobytes().removeprefix(b"Exif\0\0")
     if photo.icc_profile:
         metadata[cv2.IMAGE_METADATA_ICCP] = photo.icc_profile
     blocks = [np.frombuffer(block, np.uint8) for block in metadata.values()]
-    done, encoded = cv2.imencodeWithMetadata(".png", pixels, list(metadata), blocks)
+    with _as_bgr(photo.pixels) as pixels:
+        done, encoded = cv2.imencodeWithMetadata(".png", pixels, list(metadata), blocks)
     if not done:
         raise PixelenvError("the image cannot be encoded as PNG")
     stream.write(encoded[:PNG_HEADER_BYTES].data)
