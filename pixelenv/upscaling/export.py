@@ -46,7 +46,8 @@ def export_onnx(player: Player, scale: int, path: Path) -> Path:
     model = WholeEpisode(player, scale).cpu().eval()
     example = torch.rand(1, 3, 75, 141, generator=torch.Generator().manual_seed(0))
     free = {2: "height", 3: "width"}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists torchvision's operators
+    for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):  # each operator that they pass over
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     try:
         with torch.no_grad(), precision("float32"), warnings.catch_warnings(action="ignore"):
             model(example[..., :8, :8])  # a user's mistake reads better from outside the tracer
