@@ -79,7 +79,7 @@ def read_header(path: Path) -> Header:
 
 def read_photo(path: Path) -> Photo:
     with _opened(path) as image:
-        deep = image.format in ("PNG", "TIFF") and ";16" in str(image.tile[0].args)
+        deep = _is_deep(image)
         packed_grey = {"L;2": 85, "L;4": 17}.get(str(image.tile and image.tile[0].args))
         if packed_grey and "transparency" in image.info:  # Pillow stretches the pixels only
             image.info["transparency"] = image.info["transparency"] * packed_grey
@@ -161,6 +161,12 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
         raise PixelenvError(f"{path}: no such file") from None
     except (OSError, ValueError, SyntaxError, EOFError, struct.error, cv2.error) as error:
         raise PixelenvError(f"{path}: {one_line(error)}") from None
+
+
+def _is_deep(image: ImageFile.ImageFile) -> bool:
+    """Whether the file has 16-bit samples, which Pillow's mode does not say for colour."""
+    marks = {"PNG": ";16", "TIFF": ";16", "PPM": "65535"}
+    return image.format in marks and marks[image.format] in str(image.tile[0].args)
 
 
 def _decode(image: Image.Image) -> np.ndarray:

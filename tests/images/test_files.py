@@ -104,6 +104,13 @@ def test_a_cameras_jpeg_with_a_preview_opens_as_its_photo():
     assert read_photo(Path("a.jpg")).pixels.shape == (16, 32, 3)
 
 
+@pytest.mark.parametrize(("name", "channels"), [("a.ppm", 3), ("a.pgm", 1)])
+def test_a_deep_netpbm_file_keeps_its_depth(name, channels):
+    pixels = np.arange(12 * channels, dtype=np.uint16).reshape(3, 4, channels) * 1001
+    cv2.imwrite(name, pixels[..., ::-1])
+    assert np.array_equal(read_photo(Path(name)).pixels, pixels)
+
+
 def test_cmyk_becomes_the_colour_it_shows():
     Image.new("CMYK", (8, 8), (0, 255, 255, 0)).save("a.jpg")
     assert np.abs(read_photo(Path("a.jpg")).pixels - np.array([255, 0, 0])).max() <= 2
