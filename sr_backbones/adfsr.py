@@ -19,14 +19,21 @@ from pixelenv.sr_backbones.layers import (
     conv,
     depthwise,
     image_mean,
+    layer_norm,
 )
 
 Branch = Literal["low", "high"]
 DILATION = 3
 
 
-def gelu_(x: Tensor) -> Tensor:
-    return torch.ops.aten.gelu_(x)
+def gelu(x: Tensor) -> Tensor:
+    """torch takes oneDNN's kernel, which is twice as fast, only if the axes are in memory's order."""
+    return F.gelu(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
+def spread_out(values: Tensor, like: Tensor) -> Tensor:
+    """Broadcasts in memory: arithmetic that broadcasts over so few channels is not vectorised."""
+    return values.to(like.dtype).expand_as(like).contiguous(memory_format=torch.channels_last)
 
 
 def part(layer: nn.Module, x: Tensor, index: int) -> Tensor:
@@ -40,7 +47,7 @@ def part(layer: nn.Module, x: Tensor, index: int) -> Tensor:
 
 class ChannelNorm(nn.LayerNorm):
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        return layer_norm(x.permute(0, 2, 3, 1), self).permute(0, 3, 1, 2)
 
 
 class Dilated(nn.Conv2d):
@@ -82,7 +89,7 @@ class DMSOP(nn.Module):
         return F.conv2d(x, weight, bias, padding=(rows, columns), groups=len(weight))
 
     def forward(self, x: Tensor) -> Tensor:
-        scales = (gelu_(p(d(x))) for d, p in zip(self.dilated, self.pointwise, strict=True))
+        scales = (gelu(p(d(x))) for d, p in zip(self.dilated, self.pointwise, strict=True))
         fused = next(scales)
         for scale in scales:
             fused += scale
@@ -105,12 +112,12 @@ class LowBranch(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = self.dmsop(x)
         mean = image_mean(x)
-        variance = image_mean((x - mean.to(x.dtype)).square_())
+        variance = image_mean(spread_out(mean, x).sub_(x).square_())
         statistics = torch.cat([mean, (variance + 1e-6).sqrt()], dim=1)
         x = x * torch.sigmoid(self.excite(F.gelu(self.squeeze(statistics))))
-        wide = x.float()  # reductions over channels are slow in bfloat16
-        pooled = torch.cat([wide.mean(1, keepdim=True), wide.amax(1, keepdim=True)], dim=1)
-        return x * torch.sigmoid(self.spatial(pooled))
+        # A maximum over channels is slow in bfloat16.
+        pooled = torch.stack([x.sum(1) / x.shape[1], x.float().amax(1).to(x.dtype)], dim=-1)
+        return spread_out(torch.sigmoid(self.spatial(pooled.permute(0, 3, 1, 2))), x).mul_(x)
 
 
 class HighBranch(nn.Module):
@@ -129,7 +136,7 @@ class HighBranch(nn.Module):
         for index, layer in enumerate(self.dense):
             if index:
                 total = total + x
-            x = gelu_(layer(x).add_(total))
+            x = gelu(layer(x).add_(total))
         if self.structure is None or self.delta is None:
             return self.fuse(x)
         # spread(x + delta (x - structure)), with delta folded into the weights.
@@ -183,7 +190,7 @@ class LFFN(nn.Module):
         def expanded(index: int) -> Tensor:
             return part(self.expand[1], part(self.expand[0], x, index), index)
 
-        halves = [gelu_(expanded(index)).mul_(expanded(index + 2)) for index in (0, 1)]
+        halves = [gelu(expanded(index)).mul_(expanded(index + 2)) for index in (0, 1)]
         gains = self.attention.gains(torch.cat([image_mean(half) for half in halves], dim=1))
         weight = self.project.weight
         if len(x) == 1:  # one image's gains fold into the weights

@@ -8,17 +8,28 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pixelenv.sr_backbones.layers import SCALES, SubPixelNet, conv, mirrored
+from pixelenv.sr_backbones.layers import SCALES, SubPixelNet, conv, layer_norm, mirrored
 
 HEADS = 6
 WINDOW = 16
 INTERVAL = 4
 TOP_K = 32  # our reading
+GROUPS_AT_ONCE = 48
 
 
 def dense(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`F.linear` on NHWC, as a 1x1 convolution, which adds its bias in the same pass."""
     return F.conv2d(x.permute(0, 3, 1, 2), weight[:, :, None, None], bias).permute(0, 2, 3, 1)
+
+
+def elu_plus_one(x: Tensor) -> Tensor:
+    """In two thirds of the time that `F.elu` takes."""
+    return x.clamp(min=0).add_(x.clamp(max=0).exp_())
+
+
+def head_channels(width: int) -> Tensor:
+    """(HEADS, width), with ones at each head's channels."""
+    return torch.eye(HEADS).repeat_interleave(width // HEADS, dim=1)
 
 
 class TokenLinear(nn.Linear):
@@ -33,7 +44,7 @@ class TokenLinear(nn.Linear):
 
 class TokenNorm(nn.LayerNorm):
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.float()).to(x.dtype)  # twice as fast as in bfloat16
+        return layer_norm(x, self)
 
 
 class TokenDepthwise(nn.Conv2d):
@@ -81,17 +92,19 @@ class MLLA(nn.Module):
         self.project = TokenLinear(width, width)
         self.ffn_norm = TokenNorm(width)
         self.ffn = feed_forward(width, gated)
-        head = torch.arange(width) // (width // HEADS)
-        self.register_buffer("same_head", (head[:, None] == head).float(), persistent=False)
+        heads = head_channels(width)
+        self.register_buffer("same_head", heads.T @ heads, persistent=False)
 
     def attend(self, value: Tensor) -> Tensor:
-        tokens = value.flatten(1, 2)
-        query, key = (F.elu(half).add_(1).flatten(1, 2) for half in self.query_key.parts(value, 2))
+        query, key = map(elu_plus_one, self.query_key.parts(value, 2))
         # Both sums over the tokens stay undivided by their count, which cancels below.
-        memory = key.transpose(1, 2) @ tokens * self.same_head
-        total = key.view_as(value).sum(1).float().sum(1)[:, :, None] * self.same_head
-        weight = (query @ total).add_(1e-4 * tokens.shape[1])
-        return self.position(value).addcdiv_((query @ memory).view_as(value), weight.view_as(value))
+        memory = (key.transpose(2, 3) @ value).float().sum(1) * self.same_head
+        total = key.sum(1).float().sum(1)[:, :, None] * self.same_head
+        tokens = query.flatten(1, 2)
+        weight = (tokens @ total).add_(1e-4 * tokens.shape[1])
+        return self.position(value).addcdiv_(
+            (tokens @ memory).view_as(value), weight.view_as(value)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         normed = self.norm(x)
@@ -109,6 +122,7 @@ class GAB(nn.Module):
     """
 
     offset: Tensor
+    own_channels: Tensor
 
     def __init__(self, width: int, gated: bool) -> None:
         super().__init__()
@@ -121,18 +135,30 @@ class GAB(nn.Module):
         token = torch.arange(WINDOW * WINDOW)
         place = token // WINDOW * (2 * WINDOW - 1) + token % WINDOW
         self.register_buffer("offset", place[:, None] - place + place[-1], persistent=False)
+        self.register_buffer("own_channels", head_channels(width)[:, None], persistent=False)
 
     def attend(self, groups: Tensor) -> Tensor:
-        query, key, value, interaction = (t[0] for t in self.qkvg.parts(groups[None], 4))
+        parts = (part[0].split(GROUPS_AT_ONCE) for part in self.qkvg.parts(groups[None], 4))
+        bias = self.offset_bias[self.offset]
+        return torch.cat([self.exchange(*some, bias) for some in zip(*parts, strict=True)])
+
+    def exchange(
+        self, query: Tensor, key: Tensor, value: Tensor, interaction: Tensor, bias: Tensor
+    ) -> Tensor:
+        """Each head is the full width with zeros outside its own channels: one wide product is
+        twice as fast as six of width 10."""
         strongest = interaction.detach().float().square().sum(-1).topk(TOP_K).indices
-        hubs = interaction.gather(1, strongest[..., None].expand(-1, -1, groups.shape[-1]))
-        bias = self.offset_bias[self.offset].to(key.dtype)[strongest][:, None]
-        query, key, value, hubs = (
-            t.unflatten(-1, (HEADS, -1)).transpose(1, 2) for t in (query, key, value, hubs)
-        )
-        gathered = F.scaled_dot_product_attention(hubs, key, value, bias)
-        read = F.scaled_dot_product_attention(query, hubs, gathered, bias.transpose(2, 3))
-        return torch.cat(read.unbind(1), dim=-1)
+        hubs = interaction.gather(1, strongest[..., None].expand(-1, -1, key.shape[-1]))
+        own = self.own_channels.to(key.dtype)
+        hubs = (hubs[:, None] * (own * (key.shape[-1] / HEADS) ** -0.5)).flatten(1, 2)
+        bias = bias.to(key.dtype)[strongest][:, None]
+
+        def weights(tokens: Tensor, axis: int) -> Tensor:
+            scores = (hubs @ tokens.transpose(1, 2)).unflatten(1, (HEADS, TOP_K))
+            return scores.add_(bias).softmax(axis).flatten(1, 2)
+
+        gathered = (weights(key, 3) @ value).unflatten(1, (HEADS, TOP_K)) * own
+        return weights(query, 2).transpose(1, 2) @ gathered.flatten(1, 2)
 
     def grid_attention(self, x: Tensor) -> Tensor:
         batch, height, width, channels = x.shape

@@ -46,6 +46,23 @@ def image_mean(x: Tensor) -> Tensor:
     return columns.mean(1)[:, :, None, None] / x.shape[2]
 
 
+def layer_norm(x: Tensor, norm: nn.LayerNorm) -> Tensor:
+    """Over the last axis of NHWC.
+
+    torch's CPU kernel crawls on so few channels. In bfloat16, matrix products take half as long.
+    """
+    if x.dtype != torch.bfloat16 or not x.is_cpu:
+        return F.layer_norm(x, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
+    columns, width = x.shape[2:]
+    deviations = x @ (torch.eye(width) - 1 / width).to(x.dtype)
+    lengths = torch.linalg.vector_norm(deviations, dim=-1, keepdim=True).float()
+    gains = (lengths.square() / width + norm.eps).rsqrt().to(x.dtype) @ norm.weight.to(x.dtype)[
+        None
+    ]
+    rows = gains.flatten(2).mul_(deviations.flatten(2)).add_(norm.bias.to(x.dtype).repeat(columns))
+    return rows.view_as(x)
+
+
 class SubPixelNet(nn.Module):
     """A trunk at the input's resolution, then one sub-pixel tail for each scale.
 
