@@ -27,7 +27,7 @@ DILATION = 3
 
 
 def gelu(x: Tensor) -> Tensor:
-    """torch takes oneDNN's kernel, which is twice as fast, only if the axes are in memory's order."""
+    """torch takes oneDNN's kernel, twice as fast, only if the axes are in memory's order."""
     return F.gelu(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 

@@ -9,35 +9,37 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pixelenv.images.resize import enlarge
 from pixelenv.images.tensors import luma
 from pixelenv.upscaling.tiles import Box
 
 CELL = (48, 16)
 """Height and width, in input pixels. Neighbours in a row share their margins, so it is narrow."""
 MARGIN = 4
-SHEET_PIXELS = 256 * 256
+LIGHT_VOTE = 0.15
+"""Against 1 for the heavy network. Chosen on training images, like the ramp in `_trust`."""
+SHEET_PIXELS = 300 * 300
 """About as much as stays in a CPU's cache."""
 
 
 def refine(
     light: Tensor,
-    base: Tensor,
+    image: Tensor,
     source: Tensor,
     scale: int,
     share: float,
     heavy: Callable[[Tensor], Tensor],
 ) -> Tensor:
-    """`light`, with `heavy`'s result on that share of the cells which `light` changed most.
+    """`light`, with `heavy`'s result blended in on that share of the cells which `light` changed most.
 
-    All are (1, 3, H, W), and `source` is what `heavy` reads. The cells are laid side by side as one
-    image, which gives image-wide pooling more to go by than a batch of small ones would.
+    All are (1, 3, H, W). `image` is the input, and `source` what `heavy` reads. The cells are laid
+    side by side as one image, which gives image-wide pooling more to go by than small ones would.
     """
-    height, width = (side // scale for side in light.shape[2:])
+    height, width = image.shape[2:]
     # Even rows, so that the last is not mostly padding.
     tall = math.ceil(height / math.ceil(height / CELL[0]))
-    change = F.avg_pool2d(
-        luma(light - base).square_(), (tall * scale, CELL[1] * scale), ceil_mode=True
-    )
+    added = luma(light) - enlarge(luma(image)[None], scale)[0]
+    change = F.avg_pool2d(added.square_(), (tall * scale, CELL[1] * scale), ceil_mode=True)
     runs = list(_runs(_busiest(change[0], share), tall, height, width))
     if not runs:
         return light
@@ -48,14 +50,28 @@ def refine(
     tops = [min(window.top, height - span) for window in windows]
     windows = [Box(top, w.left, top + span, w.right) for top, w in zip(tops, windows, strict=True)]
     sheets = math.ceil(sum(window.area for window in windows) / SHEET_PIXELS)
-    result = light.clone()
+    gain, votes = torch.zeros_like(light), torch.full_like(light[:, :1], LIGHT_VOTE)
     for members in np.array_split(range(len(runs)), min(sheets, len(runs))):
         pieces = [source[(..., *windows[index].slices(read_scale))] for index in members]
         widths = [piece.shape[3] // read_scale * scale for piece in pieces]
         for index, piece in zip(members, heavy(torch.cat(pieces, 3)).split(widths, 3), strict=True):
-            within = runs[index].moved(-windows[index].top, -windows[index].left)
-            result[(..., *runs[index].slices(scale))] = piece[(..., *within.slices(scale))]
-    return result
+            place = (..., *windows[index].slices(scale))
+            trust = _trust(windows[index], height, width, scale).to(light.device)
+            gain[place].addcmul_(piece - light[place], trust)
+            votes[place] += trust
+    return light.addcdiv(gain, votes)
+
+
+def _trust(window: Box, height: int, width: int, scale: int) -> Tensor:
+    """0 at a cut, rising to 1 across the margin: its inner half already beats the light network."""
+
+    def along(start: int, stop: int, size: int) -> Tensor:
+        inward = (torch.arange((stop - start) * scale) + 0.5) / scale
+        ramp = (inward / MARGIN).clamp(max=1) ** 3
+        return ramp ** (start > 0) * ramp.flip(0) ** (stop < size)
+
+    rows = along(window.top, window.bottom, height)
+    return rows.outer(along(window.left, window.right, width))
 
 
 def _busiest(change: Tensor, share: float) -> list[list[bool]]:

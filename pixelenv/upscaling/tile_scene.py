@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -80,10 +81,8 @@ class TileScene(Scene):
             return self.run(action, source)
         lighter = find_action(action.lighter)
         light = self.run(lighter, self._within(lighter, box))
-        base = self.base[(..., *box.slices(self.scale))]
-        return refine(
-            light, base, source, self.scale, self.effort, lambda cells: self.run(action, cells)
-        )
+        image = self.input[(..., *box.slices())]
+        return refine(light, image, source, self.scale, self.effort, partial(self.run, action))
 
     def _within(self, action: Action, box: Box) -> Tensor:
         return self.read_by(action)[
