@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from pixelenv.agents.networks.registry import build_network
@@ -67,6 +67,9 @@ class Agent(Player):
     def decide(self, episode: Episode) -> Tensor:
         move(self.network, episode.scene.input.device)
         return self.network(episode.observe())[0]
+
+    def modules(self) -> list[nn.Module]:
+        return [self.network]
 
     def multiply_adds(self, scale: int) -> float:
         side = 32

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageFile, UnidentifiedImageError
 
 from pixelenv.errors import PixelenvError, one_line
+from pixelenv.images import deep
 
 MAX_PIXELS = 1_000_000_000
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF")
@@ -77,25 +78,27 @@ def read_header(path: Path) -> Header:
         return Header(height, width, image.has_transparency_data)
 
 
+def read_exif(path: Path) -> dict[int, object]:
+    """The tags of the EXIF block proper, without decoding."""
+    with _opened(path) as image:
+        return Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
+
+
 def read_photo(path: Path) -> Photo:
     with _opened(path) as image:
-        deep = _is_deep(image)
+        white, profile = deep.stored_white(image), image.info.get("icc_profile")
         packed_grey = {"L;2": 85, "L;4": 17}.get(str(image.tile and image.tile[0].args))
         if packed_grey and "transparency" in image.info:  # Pillow stretches the pixels only
             image.info["transparency"] = image.info["transparency"] * packed_grey
-        grey_alpha = deep and "LA" in str(image.tile[0].args)
-        image.load()  # raises on a cut-off file, which OpenCV would fill with grey
-        profile = image.info.get("icc_profile")
         if image.mode in ("CMYK", "LAB"):
             pixels, profile = _to_srgb(image, profile), None
-        elif deep and image.mode in ("RGB", "RGBA"):
-            pixels = _decode_deep_colour(path, grey_alpha)
+        elif white > 255 and image.mode in ("RGB", "RGBA"):
+            pixels = deep.decode_colour(path, image, white)
         else:
-            pixels = _decode(image)
+            pixels = _decode(image, white)
         exif = _portable_exif(image)
-        orientation = exif.pop(ExifTags.Base.Orientation, 1)
-        if image.format != "TIFF":  # both libraries turn a TIFF as they decode it
-            pixels = _upright(pixels, orientation)
+        # Loading a TIFF turns it, and drops this tag.
+        pixels = _upright(pixels, exif.pop(ExifTags.Base.Orientation, 1))
         return Photo(np.ascontiguousarray(pixels), exif, profile, _png_colour(image))
 
 
@@ -145,7 +148,8 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         if path.suffix.lower() in UNREADABLE:
             raise PixelenvError(f"{path.suffix} files cannot be read: save it as PNG or JPEG")
-        with Image.open(path, formats=FORMATS) as image:
+        # Given a name, Pillow maps an uncompressed TIFF, and scrambles one that lies on its side.
+        with path.open("rb") as file, Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise PixelenvError(f"{image.width}x{image.height} {too_large}")
             # An MPO is a camera's JPEG with previews or depth maps attached.
@@ -163,30 +167,13 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
         raise PixelenvError(f"{path}: {one_line(error)}") from None
 
 
-def _is_deep(image: ImageFile.ImageFile) -> bool:
-    """Whether the file has 16-bit samples, which Pillow's mode does not say for colour."""
-    marks = {"PNG": ";16", "TIFF": ";16", "PPM": "65535"}
-    return image.format in marks and marks[image.format] in str(image.tile[0].args)
-
-
-def _decode(image: Image.Image) -> np.ndarray:
+def _decode(image: Image.Image, white: int = deep.WHITE) -> np.ndarray:
     if image.mode.startswith("I;16") or (image.mode == "I" and image.format == "PPM"):
-        grey = np.asarray(image).astype(np.uint16)[..., None]
-        if "transparency" not in image.info:
-            return grey
-        return np.dstack([grey, (grey != image.info["transparency"]) * np.uint16(65535)])
+        return deep.decode_grey(image, white)
     if image.mode in ("I", "F"):
         raise PixelenvError("signed, 32-bit and float samples have no fixed range: save as 16-bit")
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     return np.atleast_3d(np.asarray(image.convert(mode + "A" * image.has_transparency_data)))
-
-
-def _decode_deep_colour(path: Path, grey_alpha: bool) -> np.ndarray:
-    """Pillow cuts these to 8 bits."""
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise PixelenvError("its 16-bit samples cannot be decoded")
-    return pixels[..., [0, 3] if grey_alpha else [2, 1, 0, 3][: pixels.shape[2]]]
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Arrays to image files, with their metadata."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 import tifffile
-from PIL import Image, PngImagePlugin
+from PIL import Image, PngImagePlugin, TiffImagePlugin
 
 from pixelenv.atomic import replacing
 from pixelenv.errors import PixelenvError, unknown
@@ -20,6 +21,7 @@ FORMATS |= {".tif": "TIFF", ".tiff": "TIFF"}
 LONGEST_SIDE = {"PNG": 1_000_000, "JPEG": 65_500, "WEBP": 16_383, "TIFF": 1_000_000}
 DEFAULT_QUALITY = 95
 SWAP_ROWS = 64
+TIFF_TILE = (256, 256)
 PNG_HEADER_BYTES = 33  # the signature and the IHDR chunk
 
 
@@ -53,17 +55,37 @@ def write_photo(path: Path, photo: Photo, quality: int = DEFAULT_QUALITY) -> Non
         if name == "PNG":
             _write_png(stream, photo)
         elif name == "TIFF" and photo.pixels.dtype == np.uint16:
-            tifffile.imwrite(
-                stream,
-                photo.pixels[..., 0] if channels == 1 else photo.pixels,
-                photometric="rgb" if channels > 2 else "minisblack",
-                extrasamples=["unassalpha"] if channels == 4 else None,
-                iccprofile=photo.icc_profile,
-                compression="zlib",
-                metadata=None,
-            )
+            _write_deep_tiff(stream, photo)
         else:
             _write_with_pillow(stream, photo, name, quality)
+
+
+def _write_deep_tiff(stream: BinaryIO, photo: Photo) -> None:
+    """Pillow has no 16-bit colour and tifffile no EXIF, so Pillow adds a second list of tags."""
+    channels = photo.pixels.shape[2]
+    tifffile.imwrite(
+        stream,
+        photo.pixels[..., 0] if channels == 1 else photo.pixels,
+        photometric="rgb" if channels > 2 else "minisblack",
+        extrasamples=["unassalpha"] if channels == 4 else None,
+        iccprofile=photo.icc_profile,
+        compression="zlib",
+        tile=TIFF_TILE,  # Pillow would move the offsets of strips
+        byteorder="<",
+        metadata=None,
+        software=False,
+    )
+    stream.seek(0)
+    header = stream.read(8)
+    tags = TiffImagePlugin.ImageFileDirectory_v2(header)
+    stream.seek(tags.next)
+    tags.load(stream)
+    tags.update({**tags, **photo.exif})  # it writes only those that have been set
+    end = stream.seek(0, os.SEEK_END)
+    place = stream.seek(end + end % 2)
+    stream.write(tags.tobytes(place))
+    stream.seek(0)
+    stream.write(header[:4] + place.to_bytes(4, "little"))
 
 
 def _write_with_pillow(stream: BinaryIO, photo: Photo, name: str, quality: int) -> None:

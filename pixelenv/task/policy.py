@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pixelenv.errors import PixelenvError
 from pixelenv.images.resize import Interpolation
@@ -47,6 +47,10 @@ class Player:
     def decide(self, episode: Episode) -> Tensor:
         raise NotImplementedError
 
+    def modules(self) -> list[nn.Module]:
+        """Its own networks, without its actions'."""
+        return []
+
     def multiply_adds(self, scale: int) -> float:
         """Its own, for each output pixel of an episode."""
         return 0.0
@@ -70,6 +74,10 @@ class UserPlayer(Player):
         if not scores and not 0 <= decision.min() <= decision.max() < len(self.actions):
             raise PixelenvError(f"the policy '{self.name}' chose an action that it does not have")
         return decision if scores else decision.long()
+
+    def modules(self) -> list[nn.Module]:
+        held = [self.policy, *getattr(self.policy, "__dict__", {}).values()]
+        return [part for part in held if isinstance(part, nn.Module)]
 
 
 class SingleAction(Player):

@@ -23,7 +23,7 @@ class WholeEpisode(nn.Module):
     def __init__(self, player: Player, scale: int) -> None:
         super().__init__()
         self.player, self.scale = player, scale
-        held = [*vars(player).values(), *(action.function for action in player.actions)]
+        held = [*player.modules(), *(action.function for action in player.actions)]
         self.parts = nn.ModuleList(part for part in held if isinstance(part, nn.Module))
 
     def forward(self, image: Tensor) -> Tensor:

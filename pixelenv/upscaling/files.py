@@ -1,7 +1,6 @@
 """Upscaling files and folders: what goes where, and reading and writing beside the computing."""
 
 import logging
-import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +14,7 @@ from pixelenv.images.sources import Location, find_images
 from pixelenv.images.writing import check_writable, format_of, write_photo
 from pixelenv.terminal import progress_bar
 from pixelenv.upscaling.engine import Upscaler, check_memory
+from pixelenv.upscaling.stamp import Stamp
 
 log = logging.getLogger(__name__)
 
@@ -91,12 +91,13 @@ def upscale_all(
         raise PixelenvError(f"quality must be from 1 to 100, not {quality}")
     if upscaler.player.needs_truth:
         raise PixelenvError(f"{upscaler.player.name} needs the true image, so it cannot upscale")
-    outcome = Outcome()
-    todo = _still_to_do(pairs, upscaler.scale, overwrite, outcome)
+    outcome, stamp = Outcome(), Stamp(upscaler, quality)
+    todo = _still_to_do(pairs, upscaler.scale, stamp, overwrite, outcome)
     total, done = sum(pixels for *_, pixels in todo), 0
 
     def write(source: Path, target: Path, photo: Photo) -> None:
         try:
+            stamp.put_on(photo.exif, source)
             write_photo(target, photo, quality)
             outcome.written.append(target)
         except (ValueError, OSError, MemoryError) as error:
@@ -133,7 +134,7 @@ def _finish(writing: Future[None] | None) -> None:
 
 
 def _still_to_do(
-    pairs: Sequence[tuple[Path, Path]], scale: int, overwrite: bool, outcome: Outcome
+    pairs: Sequence[tuple[Path, Path]], scale: int, stamp: Stamp, overwrite: bool, outcome: Outcome
 ) -> list[tuple[Path, Path, int]]:
     """This process's share of the pairs, less those that are finished or cannot be."""
     rank, world = rank_and_world()
@@ -152,23 +153,19 @@ def _still_to_do(
             check_memory(result.height * result.width * 3 * 2)  # the encoder needs a copy
             if overwrite or not target.exists():
                 todo.append((source, target, header.height * header.width))
-            elif _is_finished(target, source, result):
+            elif _is_finished(target, source, stamp):
                 outcome.skipped.append(target)
             else:
                 raise PixelenvError(
-                    f"{target} exists, and is not its result at x{scale}: see --overwrite"
+                    f"{target} exists, and is not its result with these settings: see --overwrite"
                 )
         except (PixelenvError, OSError) as error:
             outcome.fail(source, error)
     return todo
 
 
-def _is_finished(target: Path, source: Path, expected: Header) -> bool:
+def _is_finished(target: Path, source: Path, stamp: Stamp) -> bool:
     try:
-        found = read_header(target)
+        return stamp.is_on(target, source)
     except PixelenvError:
         return False
-    # Either way round, since a PNG may give its orientation after its pixels.
-    fits = {found.height, found.width} == {expected.height, expected.width}
-    # A camera with a wrong clock dates its files in the future.
-    return fits and not target.stat().st_mtime < source.stat().st_mtime <= time.time()

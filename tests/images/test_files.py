@@ -40,9 +40,8 @@ def test_lossless_formats_round_trip(suffix, dtype, channels, height, width):
 def test_orientation_is_applied_once(photo, suffix, orientation):
     path, exif = Path(f"turned.{suffix}"), Image.Exif()
     exif[274] = orientation
-    Image.fromarray(photo[:24, :40]).save(
-        path, exif=exif, quality=100
-    ) if suffix != "tif" else Image.fromarray(photo[:24, :40]).save(path, exif=exif)
+    lossy = {} if suffix == "tif" else {"quality": 100}
+    Image.fromarray(photo[:24, :40]).save(path, exif=exif, **lossy)
     shown = Image.fromarray(photo[:24, :40])
     shown.getexif()[274] = orientation
     expected = np.asarray(ImageOps.exif_transpose(shown), float)
@@ -52,13 +51,46 @@ def test_orientation_is_applied_once(photo, suffix, orientation):
     assert 274 not in read.exif
 
 
-@pytest.mark.parametrize("orientation", [3, 6])
-def test_a_deep_tiff_is_turned_once_too(orientation):
-    pixels = np.arange(4 * 6 * 3, dtype=np.uint16).reshape(4, 6, 3) * 500
-    tifffile.imwrite("a.tif", pixels, photometric="rgb", extratags=[(274, "H", 1, orientation)])
-    assert np.array_equal(
-        read_photo(Path("a.tif")).pixels, np.rot90(pixels, {3: 2, 6: -1}[orientation])
-    )
+@pytest.mark.parametrize("mode", ["L", "P", "RGBA", "CMYK", "I;16"])
+def test_an_uncompressed_tiff_on_its_side(photo, mode):
+    image = Image.fromarray(photo[:24, :40, 0]).convert(mode)
+    image.save("plain.tif")
+    image.save("side.tif", tiffinfo={274: 6})
+    plain, side = (read_photo(Path(name)).pixels for name in ("plain.tif", "side.tif"))
+    assert np.array_equal(side, np.rot90(plain, -1))
+
+
+DEEP = np.arange(4 * 6 * 3, dtype=np.uint16).reshape(4, 6, 3) * 600
+THIRD = np.full((4, 6, 1), 65535 // 3, np.uint16)
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+@pytest.mark.parametrize(
+    ("stored", "options", "shown"),
+    [
+        (DEEP, {}, DEEP),
+        (DEEP, {"byteorder": ">", "compression": "zlib", "predictor": True}, DEEP),
+        (DEEP.transpose(2, 0, 1), {"planarconfig": "separate"}, DEEP),
+        (np.dstack([DEEP, THIRD]), {"extrasamples": ["unspecified"]}, DEEP),
+        (np.dstack([DEEP // 3, THIRD]), {"extrasamples": ["assocalpha"]}, np.dstack([DEEP, THIRD])),
+        (DEEP[..., 0], {"photometric": "miniswhite"}, 65535 - DEEP[..., :1]),
+    ],
+    ids=["plain", "packed", "planes", "selection", "premultiplied", "inverted"],
+)
+def test_each_layout_of_a_deep_tiff(stored, options, shown, orientation):
+    turn = [(274, "H", 1, orientation)]
+    tifffile.imwrite("a.tif", stored, extratags=turn, **{"photometric": "rgb"} | options)
+    upright = np.rot90(shown, {1: 0, 3: 2, 6: -1}[orientation])
+    assert np.array_equal(read_photo(Path("a.tif")).pixels, upright)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "ppm"])
+def test_a_cut_off_deep_file_is_refused(suffix):
+    path = Path(f"a.{suffix}")
+    cv2.imwrite(str(path), np.random.default_rng(0).integers(65535, size=(40, 40, 3), dtype="u2"))
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(PixelenvError, match=path.name):
+        read_photo(path)
 
 
 def test_every_ordinary_file_reads_as_opencv_reads_it(shared):
@@ -109,6 +141,29 @@ def test_a_deep_netpbm_file_keeps_its_depth(name, channels):
     pixels = np.arange(12 * channels, dtype=np.uint16).reshape(3, 4, channels) * 1001
     cv2.imwrite(name, pixels[..., ::-1])
     assert np.array_equal(read_photo(Path(name)).pixels, pixels)
+
+
+@pytest.mark.parametrize(("kind", "shape"), [(b"P6 1 1", (1, 1, 3)), (b"P5 3 1", (1, 3, 1))])
+def test_twelve_bits_are_stretched_to_sixteen(kind, shape):
+    Path("a.ppm").write_bytes(kind + b" 4095\n" + struct.pack(">3H", 4095, 0, 1365))
+    assert np.array_equal(read_photo(Path("a.ppm")).pixels, np.reshape([65535, 0, 21845], shape))
+
+
+def grey_press():
+    """An ICC profile whose paper is white, and whose coloured inks print a grey of L* 50."""
+    ramp = bytes(range(256))
+    identity = struct.pack(">9i", *np.eye(3, dtype=int).ravel() << 16)
+    corners = bytes([255, 128, 128, 0, 128, 128] + [128, 128, 128, 0, 128, 128] * 7)
+    table = b"mft1\0\0\0\0\4\3\2\0" + identity + ramp * 4 + corners + ramp * 3
+    header = struct.pack(">I4xI12s12x4s88x", 144 + len(table), 2 << 24, b"prtrCMYKLab ", b"acsp")
+    return header + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+def test_cmyk_is_read_through_its_profile():
+    Image.new("CMYK", (8, 8), (0, 255, 255, 0)).save("a.jpg", icc_profile=grey_press())
+    photo = read_photo(Path("a.jpg"))
+    assert np.abs(photo.pixels - 119.0).max() <= 2  # L* 50 in sRGB
+    assert photo.icc_profile is None
 
 
 def test_cmyk_becomes_the_colour_it_shows():

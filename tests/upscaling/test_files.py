@@ -5,10 +5,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import ExifTags, Image, ImageCms
 
 import pixelenv
-from pixelenv.images.reading import read_photo
+from pixelenv.images.reading import Photo, read_photo
+from pixelenv.images.writing import write_photo
 
 QUICK = ("--policy", "espcn", "--scale", 2)
 
@@ -63,6 +65,45 @@ def test_a_second_run_skips_what_is_finished(cli, save):
     assert Path("in/big/a.png").stat().st_mtime_ns == written
     assert cli("upscale", "in", "--out", "in/big", "--policy", "espcn", "--overwrite")[0] == 0
     assert Image.open("in/big/a.png").size == (128, 96)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tif"])
+def test_only_the_same_job_counts_as_finished(save, suffix):
+    def outcome(**changes):
+        options = {"scale": 2, "policy": "adfsr", "out": f"big.{suffix}"} | changes
+        result = pixelenv.upscale("a.png", **options)
+        return len(result.written), len(result.skipped), len(result.failed)
+
+    save("a.png", "LA" if suffix == "png" else "RGB")
+    assert [outcome(), outcome()] == [(1, 0, 0), (0, 1, 0)]
+    assert outcome(policy="espcn") == outcome(effort=0.5) == outcome(quality=50) == (0, 0, 1)
+    os.utime(save("a.png", "L"), (0, 0))  # another picture of that name and size, and older
+    assert outcome() == (0, 0, 1)
+
+
+def test_weights_that_were_trained_further_make_another_result(save, run):
+    policy = pixelenv.load_policy(run)
+    assert pixelenv.upscale(save("a.png"), 4, policy, out="b.png").written
+    assert pixelenv.upscale("a.png", 4, run, out="b.png").skipped
+    policy.network.head.data += 1
+    assert "--overwrite" in pixelenv.upscale("a.png", 4, policy, out="b.png").failed[Path("a.png")]
+
+
+def test_a_deep_tiff_keeps_its_date_place_and_profile(photo):
+    exif, tags = Image.Exif(), ExifTags.Base
+    exif[tags.Make], exif[tags.GPSInfo] = "Camera Co", {ExifTags.GPS.GPSLatitudeRef: "N"}
+    exif[tags.ExifOffset] = {tags.DateTimeOriginal: "2020:01:02 03:04:05"}
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    pixels = np.tile(photo, (2, 2, 1)).astype(np.uint16) * 250
+    write_photo(Path("a.png"), Photo(pixels, exif, profile))
+    pixelenv.upscale("a.png", 1, "keep", out="b.tif")
+    with tifffile.TiffFile("b.tif") as file:
+        [page] = file.pages
+        assert np.array_equal(page.asarray(), pixels)
+        assert (page.tags["Make"].value, page.iccprofile) == ("Camera Co", profile)
+        assert page.tags["ExifTag"].value["DateTimeOriginal"] == "2020:01:02 03:04:05"
+        assert page.tags["GPSTag"].value["GPSLatitudeRef"] == "N"
+    assert pixelenv.upscale("a.png", 1, "keep", out="b.tif").skipped
 
 
 def test_nothing_is_overwritten_unasked(cli, save):

@@ -1,0 +1,64 @@
+"""Samples of more than 8 bits, which Pillow cuts short in colour and misreads in some TIFFs."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tifffile
+from PIL import Image, ImageFile
+from PIL.ExifTags import Base as Tag
+
+from pixelenv.errors import PixelenvError
+
+WHITE = 65535
+# Values of TIFF's tags.
+WHITE_IS_ZERO = 0
+SEPARATE_PLANES = 2
+PREMULTIPLIED = (1,)
+
+
+def stored_white(image: ImageFile.ImageFile) -> int:
+    """The file's highest sample, which Pillow's mode does not say. Ask before it is loaded."""
+    decoder = image.tile[0].args if image.tile else None
+    if image.format == "TIFF":
+        return 2 ** int(np.max(image.getexif().get(Tag.BitsPerSample, 1))) - 1
+    if image.format == "PPM" and isinstance(decoder, tuple) and decoder[-1] > 255:
+        return decoder[-1]
+    return WHITE if image.format in ("PNG", "PPM") and ";16" in str(decoder) else 255
+
+
+def decode_grey(image: Image.Image, white: int) -> np.ndarray:
+    grey = np.asarray(image).astype(np.uint16)[..., None]
+    if image.format == "TIFF":
+        grey = _stretched(grey, white)
+        inverted = image.getexif().get(Tag.PhotometricInterpretation) == WHITE_IS_ZERO
+        return ~grey if inverted else grey
+    if "transparency" not in image.info:
+        return grey
+    return np.dstack([grey, (grey != image.info["transparency"]) * np.uint16(WHITE)])
+
+
+def decode_colour(path: Path, image: ImageFile.ImageFile, white: int) -> np.ndarray:
+    """`image` must not be loaded yet. Any turn that is still owed stays in its EXIF."""
+    grey_alpha = "LA" in str(image.tile[0].args)
+    tags = image.getexif() if image.format == "TIFF" else Image.Exif()
+    if tags.get(Tag.PlanarConfiguration) == SEPARATE_PLANES:  # OpenCV mixes them up
+        pixels = tifffile.imread(path, key=0).transpose(1, 2, 0)
+    else:
+        if image.format != "PPM":  # which Pillow would decode in a Python loop
+            image.load()  # raises on a cut-off file, which OpenCV would fill with grey
+        bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        if bgr is None:
+            raise PixelenvError("its 16-bit samples cannot be decoded")
+        pixels = bgr[..., [0, 3] if grey_alpha else [2, 1, 0, 3][: bgr.shape[2]]]
+    if not image.has_transparency_data:  # a TIFF's fourth channel may be a saved selection
+        return _stretched(pixels[..., :3], white)
+    if tuple(np.atleast_1d(tags.get(Tag.ExtraSamples, 0))) == PREMULTIPLIED:
+        pixels[..., :3] = _stretched(pixels[..., :3], np.maximum(pixels[..., 3:], 1))
+    return pixels
+
+
+def _stretched(samples: np.ndarray, white: int | np.ndarray) -> np.ndarray:
+    if np.all(white == WHITE):
+        return samples
+    return (samples * np.float32(WHITE) / white).round().clip(0, WHITE).astype(np.uint16)
