@@ -14,7 +14,7 @@ HEADS = 6
 WINDOW = 16
 INTERVAL = 4
 TOP_K = 32  # our reading
-GROUPS_AT_ONCE = 48
+GROUPS_AT_ONCE = 48  # so that their scores stay in a CPU's cache
 
 
 def dense(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -140,10 +140,10 @@ class GAB(nn.Module):
     def attend(self, groups: Tensor) -> Tensor:
         parts = (part[0].split(GROUPS_AT_ONCE) for part in self.qkvg.parts(groups[None], 4))
         bias = self.offset_bias[self.offset]
-        return torch.cat([self.exchange(*some, bias) for some in zip(*parts, strict=True)])
+        return torch.cat([self.exchange(bias, *some) for some in zip(*parts, strict=True)])
 
     def exchange(
-        self, query: Tensor, key: Tensor, value: Tensor, interaction: Tensor, bias: Tensor
+        self, bias: Tensor, query: Tensor, key: Tensor, value: Tensor, interaction: Tensor
     ) -> Tensor:
         """Each head is the full width with zeros outside its own channels: one wide product is
         twice as fast as six of width 10."""

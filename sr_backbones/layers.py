@@ -54,11 +54,11 @@ def layer_norm(x: Tensor, norm: nn.LayerNorm) -> Tensor:
     if x.dtype != torch.bfloat16 or not x.is_cpu:
         return F.layer_norm(x, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
     columns, width = x.shape[2:]
-    deviations = x @ (torch.eye(width) - 1 / width).to(x.dtype)
-    lengths = torch.linalg.vector_norm(deviations, dim=-1, keepdim=True).float()
-    gains = (lengths.square() / width + norm.eps).rsqrt().to(x.dtype) @ norm.weight.to(x.dtype)[
-        None
-    ]
+    # Times the width, which makes the matrix whole numbers that bfloat16 holds exactly.
+    deviations = x @ (torch.eye(width) * width - 1).to(x.dtype)
+    squares = torch.linalg.vector_norm(deviations, dim=-1, keepdim=True).float().square()
+    scales = (squares / width + norm.eps * width**2).rsqrt()
+    gains = scales.to(x.dtype) @ norm.weight.to(x.dtype)[None]
     rows = gains.flatten(2).mul_(deviations.flatten(2)).add_(norm.bias.to(x.dtype).repeat(columns))
     return rows.view_as(x)
 

@@ -145,9 +145,7 @@ class Actions(Command):
             + ("FAILS" if faults.get(a) else "ok",) * self.check
             for a in actions
         ]
-        heads = ("action", "reads", "scales", "from", "parameters", "cost") + (
-            "check",
-        ) * self.check
+        heads = ["action", "reads", "scales", "from", "parameters", "cost"] + ["check"] * self.check
         print_table("Cost: billions of multiply-adds to make 1280x720 at x4", heads, rows, text=4)
         for action, fault in faults.items():
             if fault:
@@ -164,6 +162,8 @@ class Speed(Command):
 
     only: tuple[str, ...] = ()
     """Run just the cases whose names hold one of these words."""
+    policy: tuple[str, ...] = ()
+    """Time just upscaling, with these policies or actions."""
     large: bool = False
     """Add the large inputs: 12 megapixels, and a folder of 5,000 images."""
     seconds: float = 30.0

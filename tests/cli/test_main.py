@@ -103,3 +103,10 @@ def test_speed_reports_a_figure_and_the_memory(cli):
     [row] = json.loads(Path("speed.json").read_text())["results"]
     assert (row["case"], row["unit"]) == ("upscale: fast, 64x64", "ms")
     assert min(row["figure"], row["peak_mb"]) > 0
+
+
+def test_speed_times_a_plug_ins_action(cli):
+    Path("mine.py").write_text("import pixelenv; pixelenv.register_action('half', lambda x: x / 2)")
+    assert cli("speed", "--plugin", "mine.py", "--policy", "half", "--json", "speed.json")[0] == 0
+    [row] = json.loads(Path("speed.json").read_text())["results"]
+    assert (row["case"], row["figure"] > 0) == ("upscale: half, 320x180", True)

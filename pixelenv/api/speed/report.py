@@ -12,10 +12,11 @@ from typing import Any
 import psutil
 import torch
 
-from pixelenv.api.speed.cases import Setting, Timing, cases
+from pixelenv.api.speed.cases import Case, Setting, all_cases, policy_cases
 from pixelenv.atomic import write_text
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import choose_device, cores
+from pixelenv.task.plugins import LOADED
 from pixelenv.terminal import print_table, progress_bar
 
 SAMPLE_SECONDS = 0.1
@@ -23,6 +24,7 @@ SAMPLE_SECONDS = 0.1
 
 def report_speed(
     only: tuple[str, ...],
+    policy: tuple[str, ...],
     large: bool,
     seconds: float,
     data: Path | None,
@@ -31,17 +33,17 @@ def report_speed(
     device: str | None,
 ) -> None:
     chosen = choose_device(device)
-    names = [name for name, _ in cases(large) if not only or any(word in name for word in only)]
-    if not names:
+    cases = list(policy_cases(policy) if policy else all_cases(large))
+    cases = [case for case in cases if not only or any(word in case.name for word in only)]
+    if not cases:
         raise PixelenvError(f"no case has {' or '.join(only)} in its name")
     rows = []
-    with progress_bar("timing", len(names)) as show:
-        for index, name in enumerate(names):
-            show(index, name)
+    with progress_bar("timing", len(cases)) as show:
+        for index, case in enumerate(cases):
+            show(index, case.name)
             with tempfile.TemporaryDirectory() as scratch:
-                rows.append(
-                    _measured(name, Setting(Path(scratch), str(chosen), seconds, data, vgg))
-                )
+                setting = Setting(Path(scratch), str(chosen), seconds, data, vgg, LOADED)
+                rows.append(_measured(case, setting))
     hardware = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else platform.machine()
     machine = f"{hardware}, {cores()} cores, torch {torch.__version__}"
     lines = [
@@ -55,21 +57,17 @@ def report_speed(
         write_text(json, json_format.dumps({"machine": machine, "results": rows}, indent=2) + "\n")
 
 
-def _measured(name: str, setting: Setting) -> dict[str, Any]:
+def _measured(case: Case, setting: Setting) -> dict[str, Any]:
     peak = 0
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        future = pool.submit(_run, name, setting)
+        future = pool.submit(case, setting)
         while not wait([future], SAMPLE_SECONDS).done:
-            peak = max(peak, _resident_bytes(shell_only=not name.startswith(("env", "upscale"))))
+            peak = max(peak, _resident_bytes(shell_only=case.runs_a_command))
     try:
         figure, unit = future.result()
     except PixelenvError as error:
-        return {"case": name, "error": str(error)}
-    return {"case": name, "figure": figure, "unit": unit, "peak_mb": peak / 1e6}
-
-
-def _run(name: str, setting: Setting) -> Timing:
-    return dict(cases(large=True))[name](setting)
+        return {"case": case.name, "error": str(error)}
+    return {"case": case.name, "figure": figure, "unit": unit, "peak_mb": peak / 1e6}
 
 
 def _resident_bytes(shell_only: bool) -> int:
