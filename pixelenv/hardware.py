@@ -6,7 +6,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import Literal
 
@@ -17,6 +17,10 @@ from pixelenv.errors import PixelenvError
 Precision = Literal["fast", "float32"]
 
 _precision: ContextVar[Precision] = ContextVar("precision", default="fast")
+
+if hasattr(os, "register_at_fork"):
+    # A forked child has none of OpenMP's threads, and would wait for them for ever.
+    os.register_at_fork(after_in_child=partial(torch.set_num_threads, 1))
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:

@@ -79,8 +79,7 @@ class Monitor:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Saves however the block ends, and validates first if it ends well."""
-        with self._catching_signals():
-            self.run.begin(self.config)
+        with self._catching_signals(), self.run.writing(self.config):
             # `purge_step` hides what a killed run logged after its last checkpoint.
             purge = self.progress.updates + 1 if self.progress.updates else None
             with (

@@ -2,11 +2,15 @@
 
 import json
 import os
+import secrets
 import time
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from pixelenv.agents.runs.config import TrainConfig
 from pixelenv.agents.runs.presets import config_yaml, read_preset
@@ -14,12 +18,15 @@ from pixelenv.atomic import PARTIAL, write_text
 from pixelenv.checkpoint import BEST, LATEST, Checkpoint, read_checkpoint
 from pixelenv.errors import PixelenvError
 
+LOCK = ".lock"
+
 
 @dataclass(frozen=True)
 class Run:
     """Usable wherever a policy or a path is."""
 
     path: Path
+    is_new: bool = field(default=False, compare=False, repr=False)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -48,19 +55,20 @@ class Run:
 
     @classmethod
     def new(cls, out: str | os.PathLike[str] | None, kind: str) -> "Run":
-        """A place for a run. Nothing is written until `begin`."""
-        if out is None:
-            stem = f"runs/{kind}-{time.strftime('%Y%m%d-%H%M%S')}"
-            names = (Path(f"{stem}-{n}" if n else stem) for n in count())
-            return cls(next(path for path in names if not path.exists()))
-        run = cls(Path(out).expanduser())
-        if run.config.exists():
-            raise PixelenvError(f"{out} already holds a run: go on with --resume {out}")
-        if run.path.exists() and not run.path.is_dir():
-            raise PixelenvError(f"{out} is a file, and a run needs a folder")
-        if any(path.suffix != PARTIAL for path in run.path.glob("*")):
-            raise PixelenvError(f"{out} is not empty: choose a new folder for the run")
+        """A place for a run. Nothing is written until `writing`."""
+        # The random part is for runs that a script starts in the same second.
+        default = f"runs/{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        run = cls(Path(default if out is None else out).expanduser(), is_new=True)
+        run._check_unused()
         return run
+
+    def _check_unused(self) -> None:
+        if self.config.exists():
+            raise PixelenvError(f"{self} already holds a run: go on with --resume {self}")
+        if self.path.exists() and not self.path.is_dir():
+            raise PixelenvError(f"{self} is a file, and a run needs a folder")
+        if any(path.suffix != PARTIAL and path.name != LOCK for path in self.path.glob("*")):
+            raise PixelenvError(f"{self} is not empty: choose a new folder for the run")
 
     def stored_settings(self) -> dict[str, Any]:
         if not self.config.is_file():
@@ -70,10 +78,24 @@ class Run:
     def last_checkpoint(self) -> Checkpoint | None:
         return read_checkpoint(self.latest) if self.latest.exists() else None
 
-    def begin(self, config: TrainConfig) -> None:
-        write_text(self.config, config_yaml(config))
-        for leftover in self.path.glob(f".*{PARTIAL}"):
-            leftover.unlink()
+    @contextmanager
+    def writing(self, config: TrainConfig) -> Iterator[None]:
+        """One trainer at a time. The system frees the lock of one that is killed."""
+        lock = FileLock(self.path / LOCK, blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise PixelenvError(f"another process is training {self}") from None
+        try:
+            if self.is_new:
+                self._check_unused()
+            write_text(self.config, config_yaml(config))
+            for leftover in self.path.glob(f".*{PARTIAL}"):
+                leftover.unlink()
+            yield
+        finally:
+            lock.release()
+            (self.path / LOCK).unlink(missing_ok=True)
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         write_text(self.path / "summary.json", json.dumps(summary, indent=2) + "\n")

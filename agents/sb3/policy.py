@@ -67,9 +67,8 @@ class PixelPolicy(ActorCriticPolicy):
 
     def _evaluate(self, obs: Tensor) -> tuple[Tensor, Tensor]:
         logits, values = self.network(PackedObservation(obs.float(), self.scale))
-        return logits.log_softmax(1), values.flatten() if self.per_pixel else values.mean((1, 2))[
-            :, None
-        ]
+        values = values.flatten() if self.per_pixel else values.mean((1, 2))[:, None]
+        return logits.log_softmax(1), values
 
     def _log_probability(self, log_probabilities: Tensor, choice: Tensor) -> Tensor:
         return self._total(log_probabilities.gather(1, choice[:, None])[:, 0])

@@ -21,7 +21,7 @@ from pixelenv.agents.training.validator import PolicyTrainee
 from pixelenv.agents.training.workers import spawned
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import choose_device, cores, threads
-from pixelenv.images.library import Pair
+from pixelenv.images.crops import Pair
 
 MOST_WORKERS = 8
 GPU_WORKERS = 2

@@ -17,8 +17,9 @@ from pixelenv.agents.training.optimisers import BackboneOptimiser
 from pixelenv.agents.training.validator import batched_scenes, mean_psnr
 from pixelenv.checkpoint import Checkpoint
 from pixelenv.errors import PixelenvError
+from pixelenv.images.crops import Crops, Pair
 from pixelenv.images.degrade import Degradation, conditions, degrade, parse_degradation
-from pixelenv.images.library import Crops, Library, Pair
+from pixelenv.images.library import Library
 from pixelenv.images.sources import find_partners
 from pixelenv.images.synthetic import periodic_pattern
 from pixelenv.task.action import Action
@@ -123,9 +124,8 @@ class Student:
         self.action, self.config, self.device = action, config, device
         self.network = action.module.to(device).requires_grad_().train()
         self.optimiser = BackboneOptimiser(self.network, config)
-        self.rate = config.lr or (4e-3 if action.reads == "input" else 1e-3) * (
-            0.1 if config.init else 1
-        )
+        from_scratch = 4e-3 if action.reads == "input" else 1e-3
+        self.rate = config.lr or from_scratch * (0.1 if config.init else 1)
         if config.inputs or config.init:  # a user's own domain stays as it is
             self.config = replace(config, synthetic=0, swap_colours=0)
         if config.inputs and len(config.scale) > 1:
@@ -144,11 +144,9 @@ class Student:
     ) -> Crops:
         side = self.config.crop * scale
         crops = Crops(truths, scale, (side, side), parse_degradation(spec))
-        return (
-            replace(crops, inputs=Library(find_partners(truths.paths, inputs, scale)))
-            if inputs
-            else crops
-        )
+        if inputs:
+            crops.inputs = Library(find_partners(truths.paths, inputs, scale))
+        return crops
 
     def update(self, number: int, rate: float) -> tuple[int, dict[str, float]]:
         """Gives the count of output pixels, and figures to log."""

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import fields, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,10 @@ def train(
     if "network" in settings:
         settings["network"] = network_name(settings["network"])
     settings = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
-    run, resolved = _resolve(kind, config, out, resume, settings, chosen)
+    layers = [read_preset(config) if config else {}, settings]
+    run, resolved = (
+        _resumed(kind, out, layers, resume) if resume else _new(kind, out, layers, chosen)
+    )
     checkpoint = run.last_checkpoint() if resume else None
     progress = stored_progress(checkpoint, resolved)
     optimiser_state = checkpoint.group("optimiser") if checkpoint else {}
@@ -76,29 +80,24 @@ def train(
     return run
 
 
-def _resolve(
-    kind: str,
-    preset: Location | None,
-    out: Location | None,
-    resume: Location | None,
-    settings: dict[str, Any],
-    device: torch.device,
+def _new(
+    kind: str, out: Location | None, layers: list[dict[str, Any]], device: torch.device
 ) -> tuple[Run, TrainConfig]:
-    if resume is None:
-        defaults = {"batch": GPU_BATCH} if device.type == "cuda" else {}
-        config = make_config(
-            kind, defaults | overridden(read_preset(preset) if preset else {}, settings)
-        )
-        # The other ranks write nothing, and may look after rank 0 has made the folder.
-        run = Run.new(out, kind) if rank_and_world()[0] == 0 else Run(Path(out or ""))
-        return run, _with_absolute_paths(config)
+    defaults = {"batch": GPU_BATCH} if device.type == "cuda" else {}
+    config = make_config(kind, reduce(overridden, layers, defaults))
+    # The other ranks write nothing, and may look after rank 0 has made the folder.
+    run = Run.new(out, kind) if rank_and_world()[0] == 0 else Run(Path(out or ""))
+    return run, _with_absolute_paths(config)
+
+
+def _resumed(
+    kind: str, out: Location | None, layers: list[dict[str, Any]], resume: Location
+) -> tuple[Run, TrainConfig]:
     run = Run(Path(resume).expanduser())
-    if out is not None and Path(out).resolve() != run.path.resolve():
-        raise PixelenvError(
-            "a resumed run stays in its folder: to branch off, use --init with --out"
-        )
+    if out is not None and Path(out).expanduser().resolve() != run.path.resolve():
+        raise PixelenvError("a resumed run stays in its folder: to branch off, use --init")
     stored = run.stored_settings()
-    values = overridden(overridden(stored, read_preset(preset) if preset else {}), settings)
+    values = reduce(overridden, layers, stored)
     before, config = make_config(kind, stored), _with_absolute_paths(make_config(kind, values))
     for name in FIXED:
         if getattr(before, name, None) != getattr(config, name, None):

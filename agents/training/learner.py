@@ -124,9 +124,8 @@ class Learner:
             values.append(value)
             rewards.append(reward)
 
-        advantages = torch.stack(
-            discounted(rewards, config.discount, network.spread)
-        ) - torch.stack(values)
+        returns = discounted(rewards, config.discount, network.spread)
+        advantages = torch.stack(returns) - torch.stack(values)
         entropy = torch.stack(entropies).mean()
         losses = {
             "loss/policy": -(torch.stack(chosen) * advantages.detach()).mean(),
@@ -134,10 +133,8 @@ class Learner:
             "loss/entropy": -config.entropy_weight_at(update) * entropy,
             **hint,
         }
-        if (
-            config.estimate_weight
-            and (estimate := episode.observe().memory.get(ESTIMATE)) is not None
-        ):
+        estimate = episode.observe().memory.get(ESTIMATE)
+        if config.estimate_weight and estimate is not None:
             losses["loss/estimate"] = config.estimate_weight * estimate_loss(estimate, scene)
         if setup.tuned:
             losses |= perceptual_loss(setup, episode)
@@ -149,6 +146,5 @@ class Learner:
             "train/reward": torch.stack(rewards).mean() * STEPS,
         }
         figures = dict(zip(logged, torch.stack(list(logged.values())).tolist(), strict=True))
-        return advantages.numel(), figures | share_figures(
-            torch.stack(shares).tolist(), episode.actions
-        )
+        figures |= share_figures(torch.stack(shares).tolist(), episode.actions)
+        return advantages.numel(), figures

@@ -18,7 +18,7 @@ from pixelenv.agents.training.setup import Setup
 from pixelenv.agents.training.validator import PolicyTrainee
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import rank_and_world
-from pixelenv.images.library import Pair
+from pixelenv.images.crops import Pair
 
 
 @contextmanager

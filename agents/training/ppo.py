@@ -1,5 +1,6 @@
 """`train ppo`: SB3's PPO, with the same run as A3C leaves."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ from pixelenv.agents.training.central import load_named_state
 from pixelenv.agents.training.learner import share_figures
 from pixelenv.agents.training.setup import Setup
 from pixelenv.agents.training.validator import PolicyTrainee
-from pixelenv.images.library import Pair
+from pixelenv.images.crops import Pair
 from pixelenv.task.episode import STEPS
 
 FOREVER = 1 << 60  # the monitor ends the run
@@ -96,6 +97,7 @@ def train_ppo(
         device=device,
     )
     envs.batch.crops = setup.crops
+    warnings.filterwarnings("ignore", "You have specified a mini-batch size")  # the last is smaller
     model = PixelPPO(
         PixelPolicy,
         envs,

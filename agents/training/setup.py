@@ -12,8 +12,8 @@ from pixelenv.agents.training.data import open_libraries
 from pixelenv.agents.training.vgg import VGGDistance
 from pixelenv.checkpoint import Checkpoint, read_checkpoint
 from pixelenv.errors import PixelenvError
+from pixelenv.images.crops import Crops, Pair
 from pixelenv.images.degrade import Degradation, conditions, parse_degradation
-from pixelenv.images.library import Crops, Pair
 from pixelenv.task.action import Action
 from pixelenv.task.lookup import ActionLike, find_actions
 from pixelenv.task.reward import Payoff
@@ -73,9 +73,8 @@ def prepare(
             raise PixelenvError("--finetune needs an action with weights, and none of these has")
         vgg = VGGDistance(config.vgg)
     payoff = Payoff(config.reward, config.relative, config.price)
-    return Setup(config, agent, crops, payoff, tuned, vgg), HeldOut(
-        pairs, validation.draw(np.random.default_rng(0))[1]
-    )
+    _, image = validation.draw(np.random.default_rng(0))
+    return Setup(config, agent, crops, payoff, tuned, vgg), HeldOut(pairs, image)
 
 
 def _new_agent(config: PolicyConfig, wanted: Sequence[ActionLike] | None) -> Agent:

@@ -13,7 +13,7 @@ from pixelenv.agents.training.central import named_state
 from pixelenv.agents.training.learner import perceptual_loss
 from pixelenv.agents.training.setup import Setup
 from pixelenv.checkpoint import Checkpoint
-from pixelenv.images.library import Pair
+from pixelenv.images.crops import Pair
 from pixelenv.images.resize import Interpolation, enlarge
 from pixelenv.images.tensors import to_array
 from pixelenv.scoring.metrics import batch_psnr

@@ -74,19 +74,19 @@ class Team:
                 process.join()
                 del self.members[connection]
                 connection.close()
-                if code := process.exitcode:
-                    how = (
-                        f"was killed by {signal.Signals(-code).name}"
-                        if code < 0
-                        else f"exited with {code}"
-                    )
-                    raise PixelenvError(f"{process.name} (process {process.pid}) {how}") from None
+                if process.exitcode:
+                    raise PixelenvError(_cause_of_death(process)) from None
                 continue
             if isinstance(report, Failure):
-                raise PixelenvError(f"{process.name} failed: {report.message}") from RuntimeError(
-                    report.trace
-                )
+                cause = RuntimeError(report.trace)
+                raise PixelenvError(f"{process.name} failed: {report.message}") from cause
             yield report
+
+
+def _cause_of_death(process: BaseProcess) -> str:
+    code = process.exitcode or 0
+    how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
+    return f"{process.name} (process {process.pid}) {how}"
 
 
 @contextmanager
@@ -97,6 +97,11 @@ def spawned(
 
     On the way out it calls `stop`, and kills those that do not heed it.
     """
+    if multiprocessing.current_process().daemon:
+        raise PixelenvError(
+            "a daemonic process, such as multiprocessing.Pool's, may not start workers: "
+            "use concurrent.futures.ProcessPoolExecutor"
+        )
     payload = io.BytesIO()
     try:
         _JobPickler(payload, shared).dump((work, job))

@@ -87,9 +87,9 @@ def _named(policies: Sequence[PolicyLike], scale: int) -> dict[str, Player]:
     players: dict[str, Player] = {}
     for policy in policies:
         name = _name(policy, scale)
-        players[f"{name} #{len(players) + 1}" if name in players else name] = load_policy(
-            policy, scale
-        )
+        if name in players:
+            name = f"{name} #{len(players) + 1}"
+        players[name] = load_policy(policy, scale)
     return players
 
 

@@ -64,17 +64,12 @@ def cells(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     columns = [column for column in COLUMNS if any(row.get(column[1]) is not None for row in rows)]
 
     def cell(row: Row, key: str, form: Callable[[Row], str] | str) -> str:
-        return (
-            ""
-            if row.get(key) is None
-            else form.format(row[key])
-            if isinstance(form, str)
-            else form(row)
-        )
+        if row.get(key) is None:
+            return ""
+        return form.format(row[key]) if isinstance(form, str) else form(row)
 
-    return [head for head, *_ in columns], [
-        [cell(row, key, form) for _, key, form in columns] for row in rows
-    ]
+    heads = [head for head, *_ in columns]
+    return heads, [[cell(row, key, form) for _, key, form in columns] for row in rows]
 
 
 def print_results(rows: Sequence[Row]) -> None:
@@ -92,11 +87,8 @@ def as_json(rows: Sequence[Row]) -> str:
 
 def as_csv(rows: Sequence[Row]) -> str:
     def inert(value: object) -> object:  # a spreadsheet would run these as formulas
-        return (
-            f"'{value}"
-            if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
-            else value
-        )
+        is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
+        return f"'{value}" if is_formula else value
 
     keys = dict.fromkeys(
         key for row in rows for key, value in row.items() if not isinstance(value, list)

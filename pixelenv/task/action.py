@@ -4,7 +4,7 @@ import copy
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -90,7 +90,7 @@ class Action:
         if module is None:
             raise PixelenvError(f"the action '{self.name}' has no weights")
         source = self.derived_from or self.name
-        return replace(self, load=lambda: module, derived_from=source, **changes)
+        return replace(self, load=partial(_itself, module), derived_from=source, **changes)
 
     def check_scale(self, scale: int) -> None:
         if scale not in self.scales:
@@ -139,3 +139,8 @@ class Action:
         else:
             return
         raise PixelenvError(f"the action '{self.name}' returned {fault}")
+
+
+def _itself(module: nn.Module) -> nn.Module:
+    """Not a lambda, so that an environment can be pickled."""
+    return module

@@ -32,17 +32,25 @@ COLOURS = {
 }
 
 
+def keep(image: Tensor) -> Tensor:
+    return image
+
+
+def nudge(image: Tensor, by: float) -> Tensor:
+    return image + by
+
+
 def sharpen(image: Tensor, scale: int) -> Tensor:
     return image.lerp(gaussian_blur(image, scale / 2), -0.1)
 
 
 def _register_filters() -> None:
     filters: dict[str, tuple[Callable[..., Tensor], int]] = {
-        "minus-one": (lambda image: image - LEVEL, 0),
-        "keep": (lambda image: image, 0),
-        "plus-one": (lambda image: image + LEVEL, 0),
+        "minus-one": (partial(nudge, by=-LEVEL), 0),
+        "keep": (keep, 0),
+        "plus-one": (partial(nudge, by=LEVEL), 0),
         "sharpen": (sharpen, 2),
-        "gaussian": (lambda image: gaussian_blur(image, 0.5), 2),
+        "gaussian": (partial(gaussian_blur, sigma=0.5), 2),
     }
     for name, (function, margin) in filters.items():
         register_action(name, function, colour=COLOURS[name], margin=margin)

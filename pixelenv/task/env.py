@@ -12,8 +12,9 @@ from gymnasium.vector.utils import batch_space
 
 from pixelenv.errors import PixelenvError, unknown
 from pixelenv.hardware import choose_device
+from pixelenv.images.crops import Crops
 from pixelenv.images.degrade import Degradation, parse_degradation
-from pixelenv.images.library import Crops, Library
+from pixelenv.images.library import Library
 from pixelenv.images.resize import INTERPOLATIONS, Interpolation
 from pixelenv.images.sources import Location
 from pixelenv.images.tensors import to_array
@@ -78,7 +79,8 @@ class SuperResolutionVectorEnv(VectorEnv):
             raise unknown("base", base, INTERPOLATIONS)
         if num_envs < 1 or reuse < 1:
             raise PixelenvError("num_envs and reuse must be 1 or more")
-        shape = (size, size) if isinstance(size, int) else (size[0], size[1])
+        height, width = np.broadcast_to(size, 2).tolist()
+        shape = (height, width)
         self.num_envs, self.render_mode, self.scale = num_envs, render_mode, scale
         self.actions = find_actions(actions, scale)
         self.payoff = Payoff(reward, relative, price)
@@ -149,16 +151,15 @@ class SuperResolutionVectorEnv(VectorEnv):
         return self.episode.observe().tensor().cpu().numpy()
 
     def _checked(self, actions: Any) -> torch.Tensor:
-        choice = torch.as_tensor(actions, device=self.device)
-        if choice.shape != self.action_space.shape or choice.is_floating_point():
+        choice = _as_array(actions)
+        if choice.shape != self.action_space.shape or choice.dtype.kind not in "biu":
             raise PixelenvError(
                 f"actions must be whole numbers of shape {self.action_space.shape}, "
-                f"not {choice.dtype} of shape {tuple(choice.shape)}"
+                f"not {choice.dtype} of shape {choice.shape}"
             )
-        least, most = torch.aminmax(choice)
-        if least < 0 or most >= len(self.actions):
+        if choice.min() < 0 or choice.max() >= len(self.actions):
             raise PixelenvError(f"actions must be from 0 to {len(self.actions) - 1}")
-        return choice.to(torch.uint8)
+        return torch.from_numpy(choice.astype(np.uint8, order="C")).to(self.device)
 
 
 class SuperResolutionEnv(gymnasium.Env):
@@ -183,10 +184,15 @@ class SuperResolutionEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if self.batch.episode is None or self.batch.episode.done:
             raise gymnasium.error.ResetNeeded("call reset before step, and after each episode")
-        observations, rewards, terminated, _, info = self.batch.step(torch.as_tensor(action)[None])
+        observations, rewards, terminated, _, info = self.batch.step(_as_array(action)[None])
         reward_map = {"reward_map": info["reward_map"][0]}
         return observations[0], float(rewards[0]), bool(terminated[0]), False, reward_map
 
     def render(self) -> Any:
         frames = self.batch.render()
         return frames and frames[0]
+
+
+def _as_array(actions: Any) -> np.ndarray:
+    """Checked in numpy, since torch refuses some arrays that the action space contains."""
+    return actions.numpy(force=True) if isinstance(actions, torch.Tensor) else np.asarray(actions)

@@ -34,11 +34,8 @@ def as_action(wanted: ActionLike) -> str | os.PathLike[str] | Action:
         if action.origin != "built-in" and vars(action).get("function") is wanted:
             return action
     name = getattr(wanted, "__name__", type(wanted).__name__).strip("<>")
-    name = (
-        next(f"{name}-{n}" for n in count(1) if f"{name}-{n}" not in REGISTERED)
-        if name == "lambda"
-        else name
-    )
+    if name == "lambda":
+        name = next(f"{name}-{n}" for n in count(1) if f"{name}-{n}" not in REGISTERED)
     register_action(name, wanted)
     return REGISTERED[name]
 
@@ -78,11 +75,6 @@ def find_actions(wanted: Sequence[ActionLike], scale: int) -> list[Action]:
 
 def _name_from(path: Path) -> str:
     path = path.resolve()
-    name = (
-        path.parent.name
-        if path.name in (BEST, LATEST)
-        else path.name
-        if path.is_dir()
-        else path.stem
-    )
-    return re.sub(r"^\W|[^\w .+-]", "_", name)
+    if path.name in (BEST, LATEST):
+        path = path.parent
+    return re.sub(r"^\W|[^\w .+-]", "_", path.name if path.is_dir() else path.stem)

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar, get_args, overload
 
 from torch import nn
@@ -92,16 +93,18 @@ def make_action(
         if broken:
             raise PixelenvError(f"the action '{name}' {rule}")
 
-    def load() -> Callable[..., Any]:
-        loaded = function() if lazy else function
-        return loaded.eval() if isinstance(loaded, nn.Module) else loaded
-
+    load = partial(_loaded, function, lazy)
     action = Action(
         name, load, reads, takes, colour, tuple(scales), margin, cost, bfloat16, lighter, origin
     )
     if not lazy:
         action.function = load()
     return action
+
+
+def _loaded(function: Callable[..., Any], lazy: bool) -> Callable[..., Any]:
+    loaded = function() if lazy else function
+    return loaded.eval() if isinstance(loaded, nn.Module) else loaded
 
 
 def spare_colour(name: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from pixelenv.images.library import Crops
+from pixelenv.images.crops import Crops
 from pixelenv.images.resize import Interpolation
 from pixelenv.task.episode import Scene
 
@@ -29,11 +29,8 @@ class SceneStream:
 
     def __getitem__(self, episode: int) -> Scene:
         height, width = self.crops.size
-        room = (
-            max(POOL_PIXELS[self.device.type] // (self.batch * height * width), 1)
-            if self.reuse > 1
-            else 1
-        )
+        pixels = POOL_PIXELS[self.device.type] if self.reuse > 1 else 0
+        room = max(pixels // (self.batch * height * width), 1)
         newest, repeat = divmod(episode, self.reuse)
         # The younger half at most, or the first few scenes would be played hundreds of times.
         oldest = max(newest - room + 1, newest // 2)

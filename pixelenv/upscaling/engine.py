@@ -131,30 +131,39 @@ class _Job:
         self.gain = care.exposure_gain(self.colour) if self.upscaler.careful else 1.0
 
     def fill(self, output: np.ndarray, core: Box) -> None:
-        scale, size = self.upscaler.scale, self.colour.shape[:2]
-        if not self.upscaler.careful:
-            result = self._play(core, core.grown(self.upscaler.margin, *size), (0, 0, 0, 0))
+        if self.upscaler.careful:
+            self._fill_with_care(output, core)
         else:
-            detail = self._mask(care.detailed, core)
-            busy = Box.around(detail).moved(core.top, core.left)
-            uncut = busy.grown(self.upscaler.margin, *size)
-            window = care.without_canvas(self.colour, uncut)
-            busy = busy.within(window)
-            if busy != core:
-                flat = self.colour[core.slices()]
-                output[core.slices(scale)] = flat.repeat(scale, 1).repeat(scale, 0)
-            if not busy.area:
-                return
-            core, detail = busy, detail[busy.moved(-core.top, -core.left).slices()]
-            result = self._play(core, window, care.edge_padding(self.colour, window, uncut))
-            if scale > 1 and self.gain == 1:
-                result = care.clamped(result, self._mask(care.halo_limits, core))
-            colour = self._mask(care.coloured, core)
-            result = care.keep_flat_and_grey(result, self._tensor(core), detail, colour)
-        planes = luma(result) if output.shape[2] == 1 else result[0]
-        output[core.slices(scale)] = to_array(
-            planes if self.gain == 1 else planes / self.gain, output.dtype
+            self._store(output, core, self._play(core, self._with_margin(core), (0, 0, 0, 0)))
+
+    def _fill_with_care(self, output: np.ndarray, core: Box) -> None:
+        """Copies what is flat, plays on the rest, and mends what the networks made of it."""
+        scale, detail = self.upscaler.scale, self._mask(care.detailed, core)
+        busy = Box.around(detail).moved(core.top, core.left)
+        uncut = self._with_margin(busy)
+        window = care.without_canvas(self.colour, uncut)
+        busy = busy.within(window)
+        if busy != core:
+            flat = self.colour[core.slices()]
+            output[core.slices(scale)] = flat.repeat(scale, 1).repeat(scale, 0)
+        if not busy.area:
+            return
+        result = self._play(busy, window, care.edge_padding(self.colour, window, uncut))
+        if scale > 1 and self.gain == 1:
+            result = care.clamped(result, self._mask(care.halo_limits, busy))
+        detail = detail[busy.moved(-core.top, -core.left).slices()]
+        colour = self._mask(care.coloured, busy)
+        self._store(
+            output, busy, care.keep_flat_and_grey(result, self._tensor(busy), detail, colour)
         )
+
+    def _store(self, output: np.ndarray, box: Box, result: Tensor) -> None:
+        planes = luma(result) if output.shape[2] == 1 else result[0]
+        planes = planes if self.gain == 1 else planes / self.gain
+        output[box.slices(self.upscaler.scale)] = to_array(planes, output.dtype)
+
+    def _with_margin(self, box: Box) -> Box:
+        return box.grown(self.upscaler.margin, *self.colour.shape[:2])
 
     def _mask(self, find: Callable[[np.ndarray], np.ndarray], core: Box) -> np.ndarray:
         window = core.grown(care.FLAT_WINDOW, *self.colour.shape[:2])

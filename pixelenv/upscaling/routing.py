@@ -30,7 +30,7 @@ def refine(
     share: float,
     heavy: Callable[[Tensor], Tensor],
 ) -> Tensor:
-    """`light`, with `heavy`'s result blended in on that share of the cells which `light` changed most.
+    """`light`, with `heavy`'s result blended in on the share of cells that `light` changed most.
 
     All are (1, 3, H, W). `image` is the input, and `source` what `heavy` reads. The cells are laid
     side by side as one image, which gives image-wide pooling more to go by than small ones would.

@@ -1,5 +1,6 @@
 """Training as a separate process, with things going wrong around it."""
 
+import multiprocessing
 import os
 import random
 import signal
@@ -9,11 +10,14 @@ import sys
 import time
 from pathlib import Path
 
+import nbclient
+import nbformat
 import psutil
 import pytest
 
 import pixelenv
 from pixelenv import PixelenvError
+from pixelenv.agents.runs.config import A3CConfig
 from pixelenv.agents.runs.run import Run
 from pixelenv.checkpoint import read_checkpoint
 
@@ -130,6 +134,45 @@ def test_a_signal_leaves_a_checkpoint_and_no_process(start, target, number, stat
     assert (f"(process {worker}) was killed by SIGKILL" in errors) == (target == "worker")
     wait_until(lambda: not alive(children))
     resumes(start)
+
+
+def test_a_run_has_one_trainer_at_a_time(start):
+    start("--workers", 1, "--minutes", 5)
+    wait_until(saved_updates)
+    settings = Path("run/config.yaml").read_text()
+    pixelenv.register_action("witness", lambda image: image)
+    with pytest.raises(PixelenvError, match="another process is training run"):
+        pixelenv.train(resume="run", minutes=10)
+    assert Path("run/config.yaml").read_text() == settings
+
+
+def test_runs_that_start_together_never_share_a_folder():
+    assert Run.new(None, "a3c") != Run.new(None, "a3c")
+    first, second = Run.new("run", "a3c"), Run.new("run", "a3c")
+    with first.writing(A3CConfig(seed=1)):
+        pass
+    with pytest.raises(PixelenvError, match="already holds a run"), second.writing(A3CConfig()):
+        pass
+    assert first.stored_settings()["seed"] == 1
+
+
+def test_a_pools_worker_is_told_why_it_cannot_train(quick, monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    with pytest.raises(PixelenvError, match="ProcessPoolExecutor"):
+        pixelenv.train(**quick, updates=1, out="run")
+
+
+def test_a_notebook_trains_two_workers_after_a_large_convolution(quick):
+    cells = [
+        "import pixelenv, torch; torch.set_num_threads(2)",
+        "torch.nn.Conv2d(64, 64, 3)(torch.rand(1, 64, 256, 256))",
+        "def darken(image):\n    return image * 0.98",
+        f"settings = {quick | {'data': str(quick['data'])}} | dict(actions=['espcn', darken])",
+        "pixelenv.train(**settings, workers=2, updates=6, out='run')",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    nbclient.execute(notebook, timeout=200)
+    assert saved_updates() == 6
 
 
 def test_a_worker_that_raises_is_named(quick):

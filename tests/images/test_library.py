@@ -6,8 +6,9 @@ from PIL import Image
 
 from pixelenv import PixelenvError
 from pixelenv.images import library as module
+from pixelenv.images.crops import Crops
 from pixelenv.images.degrade import parse_degradation
-from pixelenv.images.library import Crops, Library
+from pixelenv.images.library import Library
 from pixelenv.images.reading import read_rgb
 from pixelenv.images.sources import find_images
 

@@ -1,6 +1,10 @@
+import os
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
@@ -81,6 +85,47 @@ def test_works_under_wrappers(options, mode):
     envs = wrappers.DictInfoToList(wrappers.NormalizeReward(wrappers.NormalizeObservation(envs)))
     envs.reset(seed=0)
     assert envs.step(envs.action_space.sample())[4][1]["reward_map"].shape == (8, 12)
+
+
+def test_any_array_in_the_action_space_is_taken(options):
+    env = gymnasium.make(ENV_ID, **options).unwrapped
+    choice = np.arange(96).reshape(8, 12) % 5
+    forms = [choice.astype(kind) for kind in ("uint8", "uint16", "uint64", ">i4")]
+    forms += [choice[::-1].copy()[::-1], np.asfortranarray(choice), choice.tolist()]
+    results = []
+    for form in (choice, torch.tensor(choice), *forms):
+        env.reset(seed=0)
+        results.append(env.step(form)[0])
+    assert all(np.array_equal(result, results[0]) for result in results)
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+def test_a_pickled_env_goes_on_as_its_original_does(options, make):
+    env = make(ENV_ID, **options | {"size": np.int64(8)})
+    env.reset(seed=0)
+    env.step(env.action_space.sample())
+    twin, action = pickle.loads(pickle.dumps(env)), env.action_space.sample()
+    assert np.array_equal(twin.step(action)[0], env.step(action)[0])
+    assert np.array_equal(twin.reset()[0], env.reset()[0])
+
+
+FORKING = """
+import multiprocessing, gymnasium, numpy as np, pixelenv, torch
+torch.set_num_threads(2)
+image = np.random.default_rng(0).integers(256, size=(300, 300, 3), dtype=np.uint8)
+pixelenv.upscale(image, 2, "espcn")
+envs = gymnasium.make_vec(pixelenv.ENV_ID, 2, "async", {"context": "fork"})
+envs.reset_async()
+print(envs.reset_wait(timeout=60)[0].shape)
+envs.close()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(pixelenv.upscale, (image, 2, "espcn")).get(timeout=60).shape)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_forking_after_a_convolution_does_not_hang(python):
+    assert python("-c", FORKING).splitlines() == ["(2, 10, 60, 60)", "(600, 600, 3)"]
 
 
 def test_a_reward_may_be_a_function(options):
