@@ -1,5 +1,6 @@
 """Finding the command, and turning what goes wrong into one line and an exit status."""
 
+import gc
 import io
 import logging
 import os
@@ -112,4 +113,6 @@ class _AboveTheBar(logging.Handler):
 def main() -> NoReturn:
     logging.getLogger("pixelenv").addHandler(_AboveTheBar())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
-    sys.exit(exit_status(sys.argv[1:]))
+    status = exit_status(sys.argv[1:])
+    gc.freeze()  # or the last collection walks all of torch, for a third of a second
+    sys.exit(status)

@@ -47,7 +47,7 @@ def report_speed(
     hardware = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else platform.machine()
     machine = f"{hardware}, {cores()} cores, torch {torch.__version__}"
     lines = [
-        (row["case"], f"{row['figure']:.4g} {row['unit']}", f"{row['peak_mb']:.0f}")
+        (row["case"], f"{row['figure']:,.2f} {row['unit']}", f"{row['peak_mb']:.0f}")
         if "figure" in row
         else (row["case"], f"not run: {row['error']}", "")
         for row in rows
