@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pixelenv.api.upscaling import upscale as upscale
     from pixelenv.task.plugins import register_action as register_action
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 ENV_ID = "pixelenv/SuperResolution-v0"
 

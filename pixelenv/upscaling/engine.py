@@ -17,6 +17,7 @@ from pixelenv.images.tensors import luma, to_array, to_tensor
 from pixelenv.task.episode import Episode, on_grid
 from pixelenv.task.policy import Player, play
 from pixelenv.upscaling import care
+from pixelenv.upscaling.routing import DENSE_FROM
 from pixelenv.upscaling.tile_scene import Meter, TileScene
 from pixelenv.upscaling.tiles import Box, even_grid
 
@@ -99,7 +100,7 @@ class Upscaler:
             action.cost and action.reads != "input" for action in self.player.actions
         )
         side = 512 // max(self.scale, 2) if at_output_size else 256
-        side *= 4 if self.device.type == "cuda" else 2 if self.effort < 1 else 1
+        side *= 4 if self.device.type == "cuda" else 2 if self.effort < DENSE_FROM else 1
         return even_grid(height, width, side, any_shape=True)
 
     def _alpha(self, alpha: np.ndarray, core: Box) -> np.ndarray:

@@ -18,6 +18,8 @@ CELL = (48, 16)
 MARGIN = 4
 LIGHT_VOTE = 0.15
 """Against 1 for the heavy network. Chosen on training images, like the ramp in `_trust`."""
+DENSE_FROM = 0.7
+"""From this share up, the margins and the light network cost more than routing saves."""
 SHEET_PIXELS = 300 * 300
 """About as much as stays in a CPU's cache."""
 

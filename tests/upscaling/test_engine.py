@@ -9,9 +9,10 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 import pixelenv
 from pixelenv import PixelenvError
 from pixelenv.images.degrade import parse_degradation
-from pixelenv.images.resize import shrink
+from pixelenv.images.resize import enlarge, shrink
 from pixelenv.sr_backbones.catalogue import BACKBONES
 from pixelenv.upscaling.engine import Upscaler
+from pixelenv.upscaling.routing import refine
 from pixelenv.upscaling.tile_scene import Meter
 from pixelenv.upscaling.tiles import even_grid
 
@@ -219,3 +220,18 @@ def test_effort_runs_from_the_light_network_to_the_heavy(photo):
     half = pixelenv.upscale(small, 2, "adfsr", effort=0.5)
     assert psnr(heavy, half) > psnr(heavy, light) + 1
     assert work_of("adfsr", small, effort=0.25)["adfsr"] < 0.5 * small[..., 0].size
+    assert np.array_equal(pixelenv.upscale(small, 2, "adfsr", effort=0.7), heavy)
+
+
+@given(st.integers(1, 130), st.integers(1, 130), st.integers(1, 4), st.floats(0, 1))
+def test_routed_cells_are_blended_in_at_their_own_place(height, width, scale, share):
+    image = torch.rand(1, 3, height, width, generator=torch.Generator().manual_seed(0))
+    light = enlarge(image, scale, "nearest")
+
+    def blended(share):
+        return refine(light, image, image, scale, share, lambda x: enlarge(x, scale, "nearest") + 1)
+
+    weights = blended(share) - light
+    assert torch.allclose(weights, weights[:, :1], atol=1e-5)  # a misplaced cell would show noise
+    assert -1e-5 < weights.min() <= weights.max() < 1
+    assert (blended(1) - light).min() > 0.85
