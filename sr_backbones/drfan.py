@@ -138,9 +138,12 @@ class GAB(nn.Module):
         self.register_buffer("own_channels", head_channels(width)[:, None], persistent=False)
 
     def attend(self, groups: Tensor) -> Tensor:
-        parts = (part[0].split(GROUPS_AT_ONCE) for part in self.qkvg.parts(groups[None], 4))
+        parts = [part[0] for part in self.qkvg.parts(groups[None], 4)]
         bias = self.offset_bias[self.offset]
-        return torch.cat([self.exchange(bias, *some) for some in zip(*parts, strict=True)])
+        if torch.compiler.is_exporting() or not groups.is_cpu:  # a graph fixes a loop's length
+            return self.exchange(bias, *parts)
+        batches = zip(*(part.split(GROUPS_AT_ONCE) for part in parts), strict=True)
+        return torch.cat([self.exchange(bias, *batch) for batch in batches])
 
     def exchange(
         self, bias: Tensor, query: Tensor, key: Tensor, value: Tensor, interaction: Tensor

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 import torch
 from hypothesis import settings
@@ -32,8 +33,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each has one core, for its subprocess
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """Each test works in its own folder, and what it registers ends with it."""
+    """Each test works in its own folder from the same seed, and what it registers ends with it."""
     monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    np.random.seed(0)
     actions, loaded = dict(REGISTERED), list(plugins.LOADED)
     yield
     REGISTERED.clear()

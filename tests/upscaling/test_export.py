@@ -5,23 +5,27 @@ import pytest
 
 import pixelenv
 from pixelenv import PixelenvError
-from pixelenv.sr_backbones.catalogue import BACKBONES
+from pixelenv.sr_backbones.catalogue import BACKBONES, pretrained
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-IN_CI = ("espcn", "fast", "a run")
+IN_CI = ("espcn", "fast", "a run", "a short drfan")
 
 
 @pytest.mark.parametrize(
     "policy",
     [
         pytest.param(name, marks=[] if name in IN_CI else pytest.mark.slow)
-        for name in (*BACKBONES, "fast", "seven", "photo", "a run")
+        for name in (*BACKBONES, "fast", "seven", "photo", "a run", "a short drfan")
     ],
 )
 def test_onnx_runtime_agrees_with_torch_at_other_sizes(photo, policy, request):
     import onnxruntime
 
     policy = request.getfixturevalue("run") if policy == "a run" else policy
+    if policy == "a short drfan":
+        short = pretrained("drfan")
+        del short.body[1:]
+        pixelenv.register_action(policy, short, reads="input", scales=[4])
     session = onnxruntime.InferenceSession(pixelenv.export(policy, "model.onnx"))
     for height, width in ((31, 18), (64, 70), (2, 3)):
         image = photo[:height, :width].astype(np.float32) / 255
