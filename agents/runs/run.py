@@ -81,9 +81,9 @@ class Run:
     @contextmanager
     def writing(self, config: TrainConfig) -> Iterator[None]:
         """One trainer at a time. The system frees the lock of one that is killed."""
-        lock = FileLock(self.path / LOCK, blocking=False)
+        lock = FileLock(self.path / LOCK)
         try:
-            lock.acquire()
+            lock.acquire(blocking=False)
         except Timeout:
             raise PixelenvError(f"another process is training {self}") from None
         try:

@@ -99,7 +99,7 @@ def test_every_ordinary_file_reads_as_opencv_reads_it(shared):
     for path in paths:
         pixels = read_photo(path).pixels
         colour = pixels[..., [0, 0, 0]] if pixels.shape[2] < 3 else pixels[..., :3]
-        expected = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+        expected = cv2.imread(str(path), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)[..., ::-1]
         if path.name == "hopper_orientation_6.webp":  # OpenCV does not turn a WebP
             expected = np.rot90(expected, -1)
         assert colour.dtype == expected.dtype, path
