@@ -23,7 +23,10 @@ def load_policy(policy: PolicyLike, scale: int = 4) -> Player:
         raise PixelenvError(f"the scale must be 1, 2, 3 or 4, not {scale!r}")
     player = _find(policy, scale)
     if isinstance(player, Agent) and player.scale != scale:
-        raise PixelenvError(f"the policy {player.name} is for x{player.scale}, not for x{scale}")
+        raise PixelenvError(
+            f"the policy {player.name} is for x{player.scale}, not for x{scale}: "
+            f"use it with --scale {player.scale}"
+        )
     for action in player.actions:
         action.check_scale(scale)
     return player

@@ -43,8 +43,10 @@ def benchmark(
     """
     folders, wanted, scales = _listed(data), _listed(policies), _listed(scale)
     partners = _listed(inputs) if inputs else [None] * len(folders)
-    if not (folders and wanted and scales):
-        raise PixelenvError("a benchmark needs a folder, a policy and a scale")
+    if not folders:
+        raise PixelenvError("name a folder of true images (before any flag), or `embedded`")
+    if not (wanted and scales):
+        raise PixelenvError("a benchmark needs a policy and a scale")
     if len(partners) != len(folders):
         raise PixelenvError(
             f"there are {len(folders)} folders of truths but {len(partners)} of inputs"

@@ -21,7 +21,7 @@ class Upscale(Command):
 
     inputs: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="INPUT...")]
     """Image files, and folders with their subfolders."""
-    out: Path
+    out: Annotated[Path, tyro.conf.arg(aliases=["-o"])]
     """A folder, or a file for one image."""
     scale: Scale = 4
     """1 restores without enlarging."""

@@ -84,6 +84,9 @@ def test_flags_override_a_preset_and_the_run_ends_with_a_table(cli, quick_flags)
         ("visualize embedded:coins --out maps --crop 900 0 5 5", "outside"),
         ("analyze keep --out maps", "not a torch network"),
         ("export espcn --out a.bin", ".onnx"),
+        ("upscale embedded:coins -o a.png --tile 2", "8 or more"),
+        ("benchmark --policy espcn embedded", "before any flag"),
+        ("speed --policy espnc", "did you mean"),
         pytest.param(
             "upscale embedded:coins --out a.png --device cuda",
             "CUDA is not available",

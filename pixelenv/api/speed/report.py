@@ -12,6 +12,7 @@ from typing import Any
 import psutil
 import torch
 
+from pixelenv.agents.policies.lookup import load_policy
 from pixelenv.api.speed.cases import Case, Setting, all_cases, policy_cases
 from pixelenv.atomic import write_text
 from pixelenv.errors import PixelenvError
@@ -33,6 +34,8 @@ def report_speed(
     device: str | None,
 ) -> None:
     chosen = choose_device(device)
+    for name in policy:
+        load_policy(name)  # a mistyped one stops it before any timing
     cases = list(policy_cases(policy) if policy else all_cases(large))
     cases = [case for case in cases if not only or any(word in case.name for word in only)]
     if not cases:
@@ -49,10 +52,13 @@ def report_speed(
     lines = [
         (row["case"], f"{row['figure']:,.2f} {row['unit']}", f"{row['peak_mb']:.0f}")
         if "figure" in row
-        else (row["case"], f"not run: {row['error']}", "")
+        else (row["case"], "not run", "")
         for row in rows
     ]
     print_table(machine, ("case", "speed", "peak MB"), lines)
+    for row in rows:
+        if "error" in row:
+            print(f"{row['case']}: {row['error']}")
     if json:
         write_text(json, json_format.dumps({"machine": machine, "results": rows}, indent=2) + "\n")
 
