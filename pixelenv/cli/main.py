@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from typing import NoReturn
@@ -112,6 +113,9 @@ class _AboveTheBar(logging.Handler):
 
 def main() -> NoReturn:
     logging.getLogger("pixelenv").addHandler(_AboveTheBar())
+    # A broken image gets our one line, without the decoders' own.
+    warnings.filterwarnings("ignore", module="PIL")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
     status = exit_status(sys.argv[1:])
     gc.freeze()  # or the last collection walks all of torch, for a third of a second

@@ -17,7 +17,7 @@ from pixelenv.images.sources import EMBEDDED_TRAINING, Location, embedded, find_
 log = logging.getLogger(__name__)
 
 CACHE_BYTES = 1 << 30
-UNREAD, CACHED, BROKEN = 0, 1, 2
+CACHED, BROKEN = 1, 2  # an image's state is 0 until it is read
 
 
 class Library:

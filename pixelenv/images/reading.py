@@ -163,7 +163,7 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
         raise PixelenvError(f"{path}: {what}") from None
     except FileNotFoundError:
         raise PixelenvError(f"{path}: no such file") from None
-    except (OSError, ValueError, SyntaxError, EOFError, struct.error, cv2.error) as error:
+    except Exception as error:  # each decoder has its own kinds
         raise PixelenvError(f"{path}: {one_line(error)}") from None
 
 

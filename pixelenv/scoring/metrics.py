@@ -31,12 +31,11 @@ class Protocol:
         if min(image.shape[:2]) <= 2 * border:
             size = f"{image.shape[1]}x{image.shape[0]}"
             raise PixelenvError(f"nothing is left of {size} without a border of {border}")
-        kept = image[border : image.shape[0] - border, border : image.shape[1] - border].astype(
-            float
-        )
-        return (
-            kept if self.transform is None else np.atleast_3d(cv2.transform(kept, self.transform))
-        )
+        height, width = image.shape[:2]
+        kept = image[border : height - border, border : width - border].astype(float)
+        if self.transform is None:
+            return kept
+        return np.atleast_3d(cv2.transform(kept, self.transform))
 
 
 PROTOCOLS = {

@@ -100,7 +100,7 @@ def upscale_all(
             stamp.put_on(photo.exif, source)
             write_photo(target, photo, quality)
             outcome.written.append(target)
-        except (ValueError, OSError, MemoryError) as error:
+        except Exception as error:  # each encoder has its own kinds
             outcome.fail(source, error)
 
     with ThreadPoolExecutor(2) as helpers, progress_bar("upscaling", total) as show:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -145,3 +146,12 @@ def test_schedules(schedule, expected):
         "a3c", {"schedule": schedule, "updates": 100, "milestones": [20, 50], "decay_updates": 20}
     )
     assert [Budget(config, 0).rate(updates) for updates in (0, 20, 60)] == pytest.approx(expected)
+
+
+def test_a_folder_may_mix_grey_and_colour(quick, photo):
+    Path("mixed").mkdir()
+    for mode in ("L", "LA", "RGB", "RGBA", "P"):
+        Image.fromarray(photo[:64, :64]).convert(mode).save(f"mixed/{mode}.png")
+    run = pixelenv.train(**quick | {"data": "mixed"}, workers=1, updates=8)
+    assert run.summary["updates"] == 8
+    assert run.summary["validation_psnr"]["bicubic"] > 20

@@ -84,12 +84,21 @@ def test_each_layout_of_a_deep_tiff(stored, options, shown, orientation):
     assert np.array_equal(read_photo(Path("a.tif")).pixels, upright)
 
 
-@pytest.mark.parametrize("suffix", ["png", "tif", "ppm"])
-def test_a_cut_off_deep_file_is_refused(suffix):
-    path = Path(f"a.{suffix}")
-    cv2.imwrite(str(path), np.random.default_rng(0).integers(65535, size=(40, 40, 3), dtype="u2"))
-    path.write_bytes(path.read_bytes()[:5000])
-    with pytest.raises(PixelenvError, match=path.name):
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.ppm", "planes.tif"])
+@given(st.floats(0, 0.95))
+def test_a_cut_off_deep_file_is_refused(name, share):
+    pixels, path = (
+        np.random.default_rng(0).integers(65535, size=(40, 40, 3), dtype="u2"),
+        Path(name),
+    )
+    if name == "planes.tif":
+        layout = {"photometric": "rgb", "planarconfig": "separate", "compression": "zlib"}
+        tifffile.imwrite(name, pixels.transpose(2, 0, 1), **layout)
+    else:
+        cv2.imwrite(name, pixels)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(PixelenvError, match=name):
         read_photo(path)
 
 
