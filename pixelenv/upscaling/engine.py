@@ -154,9 +154,8 @@ class _Job:
             result = care.clamped(result, self._mask(care.halo_limits, busy))
         detail = detail[busy.moved(-core.top, -core.left).slices()]
         colour = self._mask(care.coloured, busy)
-        self._store(
-            output, busy, care.keep_flat_and_grey(result, self._tensor(busy), detail, colour)
-        )
+        result = care.keep_flat_and_grey(result, self._tensor(busy), detail, colour)
+        self._store(output, busy, result)
 
     def _store(self, output: np.ndarray, box: Box, result: Tensor) -> None:
         planes = luma(result) if output.shape[2] == 1 else result[0]

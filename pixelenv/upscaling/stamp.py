@@ -10,6 +10,7 @@ from torch import nn
 
 from pixelenv.images.reading import read_exif
 from pixelenv.task.onnx_action import OnnxModel
+from pixelenv.task.policy import UserPlayer
 from pixelenv.upscaling.engine import Upscaler
 
 IMAGE_EDITING_SOFTWARE = 0xA43B  # a tag of EXIF 3.0
@@ -36,7 +37,8 @@ class Stamp:
 
 def _ingredients(upscaler: Upscaler, quality: int) -> Iterator[bytes]:
     player = upscaler.player
-    names = [type(player).__name__, player.base, *(action.name for action in player.actions)]
+    kind = type(player.policy if isinstance(player, UserPlayer) else player).__name__
+    names = [kind, player.base, *(action.name for action in player.actions)]
     settings = upscaler.scale, upscaler.tile, float(upscaler.effort), upscaler.precision, quality
     yield " ".join(map(str, [*names, *settings])).encode()
     # Shipped weights never change, and loading them all would slow a small job.

@@ -85,7 +85,7 @@ def test_each_layout_of_a_deep_tiff(stored, options, shown, orientation):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.ppm", "planes.tif"])
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.ppm", "planes.tif", "grey.png"])
 @given(st.floats(0, 0.95))
 def test_a_cut_off_deep_file_is_refused(name, share):
     pixels, path = (
@@ -96,7 +96,7 @@ def test_a_cut_off_deep_file_is_refused(name, share):
         layout = {"photometric": "rgb", "planarconfig": "separate", "compression": "zlib"}
         tifffile.imwrite(name, pixels.transpose(2, 0, 1), **layout)
     else:
-        cv2.imwrite(name, pixels)
+        cv2.imwrite(name, pixels[..., 0] if "grey" in name else pixels)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(PixelenvError, match=name):
         read_photo(path)

@@ -89,6 +89,22 @@ def test_weights_that_were_trained_further_make_another_result(save, run):
     assert "--overwrite" in pixelenv.upscale("a.png", 4, policy, out="b.png").failed[Path("a.png")]
 
 
+def test_another_policy_of_ones_own_makes_another_result(save):
+    class Keep:
+        actions = ("keep", "plus-one")
+
+        def act(self, observation):
+            return observation.input[:, 0].long() * 0
+
+    class Brighten(Keep):
+        def act(self, observation):
+            return super().act(observation) + 1
+
+    assert pixelenv.upscale(save("a.png"), 2, Keep(), out="b.png").written
+    assert pixelenv.upscale("a.png", 2, Keep(), out="b.png").skipped
+    assert pixelenv.upscale("a.png", 2, Brighten(), out="b.png").failed
+
+
 def test_a_deep_tiff_keeps_its_date_place_and_profile(photo):
     exif, tags = Image.Exif(), ExifTags.Base
     exif[tags.Make], exif[tags.GPSInfo] = "Camera Co", {ExifTags.GPS.GPSLatitudeRef: "N"}
