@@ -13,7 +13,7 @@ from pixelenv.images.resize import crop_to_multiple, shrink
 from pixelenv.images.sources import find_images
 from pixelenv.scoring.metrics import PROTOCOLS, psnr
 
-EFFORTS = (1, 0.6, 0.4, 0.3, 0.2, 0.1, 0)
+EFFORTS = (1, 0.6, 0.4, 0.29, 0.2, 0.1, 0)
 
 
 def measure(truth, effort):
