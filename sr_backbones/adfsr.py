@@ -16,10 +16,10 @@ from pixelenv.sr_backbones.layers import (
     SCALES,
     SqueezeExcite,
     SubPixelNet,
+    TokenNorm,
     conv,
     depthwise,
     image_mean,
-    layer_norm,
 )
 
 Branch = Literal["low", "high"]
@@ -45,9 +45,9 @@ def part(layer: nn.Module, x: Tensor, index: int) -> Tensor:
     return F.conv2d(x, layer.weight[rows], layer.bias[rows], padding=layer.padding, groups=groups)
 
 
-class ChannelNorm(nn.LayerNorm):
+class ChannelNorm(TokenNorm):
     def forward(self, x: Tensor) -> Tensor:
-        return layer_norm(x.permute(0, 2, 3, 1), self).permute(0, 3, 1, 2)
+        return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
 class Dilated(nn.Conv2d):

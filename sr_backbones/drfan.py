@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pixelenv.sr_backbones.layers import SCALES, SubPixelNet, conv, layer_norm, mirrored
+from pixelenv.sr_backbones.layers import SCALES, SubPixelNet, TokenNorm, conv, mirrored
 
 HEADS = 6
 WINDOW = 16
@@ -40,11 +40,6 @@ class TokenLinear(nn.Linear):
         """`self(x).chunk(count, -1)`, each contiguous: arithmetic on strided halves is slow."""
         pairs = zip(self.weight.chunk(count), self.bias.chunk(count), strict=True)
         return [dense(x, weight, bias) for weight, bias in pairs]
-
-
-class TokenNorm(nn.LayerNorm):
-    def forward(self, x: Tensor) -> Tensor:
-        return layer_norm(x, self)
 
 
 class TokenDepthwise(nn.Conv2d):

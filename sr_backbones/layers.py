@@ -46,21 +46,23 @@ def image_mean(x: Tensor) -> Tensor:
     return columns.mean(1)[:, :, None, None] / x.shape[2]
 
 
-def layer_norm(x: Tensor, norm: nn.LayerNorm) -> Tensor:
+class TokenNorm(nn.LayerNorm):
     """Over the last axis of NHWC.
 
     torch's CPU kernel crawls on so few channels. In bfloat16, matrix products take half as long.
     """
-    if x.dtype != torch.bfloat16 or not x.is_cpu:
-        return F.layer_norm(x, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
-    columns, width = x.shape[2:]
-    # Times the width, which makes the matrix whole numbers that bfloat16 holds exactly.
-    deviations = x @ (torch.eye(width) * width - 1).to(x.dtype)
-    squares = torch.linalg.vector_norm(deviations, dim=-1, keepdim=True).float().square()
-    scales = (squares / width + norm.eps * width**2).rsqrt()
-    gains = scales.to(x.dtype) @ norm.weight.to(x.dtype)[None]
-    rows = gains.flatten(2).mul_(deviations.flatten(2)).add_(norm.bias.to(x.dtype).repeat(columns))
-    return rows.view_as(x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.dtype != torch.bfloat16 or not x.is_cpu:
+            return super().forward(x)
+        columns, width = x.shape[2:]
+        # Times the width, which makes the matrix whole numbers that bfloat16 holds exactly.
+        deviations = x @ (torch.eye(width) * width - 1).to(x.dtype)
+        squares = torch.linalg.vector_norm(deviations, dim=-1, keepdim=True).float().square()
+        scales = (squares / width + self.eps * width**2).rsqrt()
+        gains = scales.to(x.dtype) @ self.weight.to(x.dtype)[None]
+        rows = gains.flatten(2).mul_(deviations.flatten(2))
+        return rows.add_(self.bias.to(x.dtype).repeat(columns)).view_as(x)
 
 
 class SubPixelNet(nn.Module):

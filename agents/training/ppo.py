@@ -97,21 +97,23 @@ def train_ppo(
         device=device,
     )
     envs.batch.crops = setup.crops
-    warnings.filterwarnings("ignore", "You have specified a mini-batch size")  # the last is smaller
-    model = PixelPPO(
-        PixelPolicy,
-        envs,
-        batch_size=max(-(-config.batch * STEPS // config.minibatches), 1),
-        n_epochs=config.epochs,
-        gamma=config.discount,
-        clip_range=config.clip_range,
-        ent_coef=config.entropy_weight,
-        vf_coef=config.value_weight,
-        max_grad_norm=config.gradient_clip,
-        policy_kwargs={"network": config.network, "optimizer_kwargs": {"fused": True}},
-        seed=(config.seed + progress.updates) % 2**32,  # so that a resumed run sees new crops
-        device=device,
-    )
+    with warnings.catch_warnings():
+        # The last minibatch may be smaller, which is harmless.
+        warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+        model = PixelPPO(
+            PixelPolicy,
+            envs,
+            batch_size=max(-(-config.batch * STEPS // config.minibatches), 1),
+            n_epochs=config.epochs,
+            gamma=config.discount,
+            clip_range=config.clip_range,
+            ent_coef=config.entropy_weight,
+            vf_coef=config.value_weight,
+            max_grad_norm=config.gradient_clip,
+            policy_kwargs={"network": config.network, "optimizer_kwargs": {"fused": True}},
+            seed=(config.seed + progress.updates) % 2**32,  # so that a resumed run sees new crops
+            device=device,
+        )
     assert isinstance(model.policy, PixelPolicy)
     model.policy.network.load_state_dict(agent.network.state_dict())
     agent.network = model.policy.network

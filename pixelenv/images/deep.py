@@ -24,7 +24,7 @@ def stored_white(image: ImageFile.ImageFile) -> int:
         return 2 ** int(np.max(image.getexif().get(Tag.BitsPerSample, 1))) - 1
     if image.format == "PPM" and isinstance(decoder, tuple) and decoder[-1] > 255:
         return decoder[-1]
-    return WHITE if image.format in ("PNG", "PPM") and ";16" in str(decoder) else 255
+    return WHITE if image.format == "PNG" and ";16" in str(decoder) else 255
 
 
 def decode_grey(image: Image.Image, white: int) -> np.ndarray:

@@ -50,6 +50,8 @@ class Upscaler:
             raise PixelenvError(
                 f"effort changes nothing for {self.player.name}: it has no heavy network"
             )
+        if self.effort >= DENSE_FROM:
+            self.effort = 1.0
         # A user's action may mean to change flat or grey areas.
         built_in = all(action.origin == "built-in" for action in actions)
         self.careful = self.careful and built_in and any(action.cost for action in actions)
@@ -100,7 +102,7 @@ class Upscaler:
             action.cost and action.reads != "input" for action in self.player.actions
         )
         side = 512 // max(self.scale, 2) if at_output_size else 256
-        side *= 4 if self.device.type == "cuda" else 2 if self.effort < DENSE_FROM else 1
+        side *= 4 if self.device.type == "cuda" else 2 if self.effort < 1 else 1
         return even_grid(height, width, side, any_shape=True)
 
     def _alpha(self, alpha: np.ndarray, core: Box) -> np.ndarray:

@@ -153,7 +153,7 @@ def _still_to_do(
             check_memory(result.height * result.width * 3 * 2)  # the encoder needs a copy
             if overwrite or not target.exists():
                 todo.append((source, target, header.height * header.width))
-            elif _is_finished(target, source, stamp):
+            elif stamp.is_on(target, source):
                 outcome.skipped.append(target)
             else:
                 raise PixelenvError(
@@ -162,10 +162,3 @@ def _still_to_do(
         except (PixelenvError, OSError) as error:
             outcome.fail(source, error)
     return todo
-
-
-def _is_finished(target: Path, source: Path, stamp: Stamp) -> bool:
-    try:
-        return stamp.is_on(target, source)
-    except PixelenvError:
-        return False

@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import ExifTags, Image
 from torch import nn
 
+from pixelenv.errors import PixelenvError
 from pixelenv.images.reading import read_exif
 from pixelenv.task.onnx_action import OnnxModel
 from pixelenv.task.policy import UserPlayer
@@ -28,7 +29,10 @@ class Stamp:
         exif.setdefault(ExifTags.IFD.Exif, {})[IMAGE_EDITING_SOFTWARE] = self._mark(source)
 
     def is_on(self, result: Path, source: Path) -> bool:
-        return read_exif(result).get(IMAGE_EDITING_SOFTWARE) == self._mark(source)
+        try:
+            return read_exif(result).get(IMAGE_EDITING_SOFTWARE) == self._mark(source)
+        except PixelenvError:  # it is no image, so not ours
+            return False
 
     def _mark(self, source: Path) -> str:
         with source.open("rb") as file:

@@ -13,7 +13,7 @@ from torch import Tensor
 from pixelenv.task.action import Action
 from pixelenv.task.episode import Scene
 from pixelenv.task.lookup import find_action
-from pixelenv.upscaling.routing import DENSE_FROM, refine
+from pixelenv.upscaling.routing import refine
 from pixelenv.upscaling.tiles import Box
 
 
@@ -77,7 +77,7 @@ class TileScene(Scene):
 
     def _compute(self, action: Action, box: Box) -> Tensor:
         source = self._within(action, box)
-        if self.effort >= DENSE_FROM or action.lighter is None:
+        if self.effort == 1 or action.lighter is None:
             return self.run(action, source)
         lighter = find_action(action.lighter)
         light = self.run(lighter, self._within(lighter, box))

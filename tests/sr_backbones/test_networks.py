@@ -8,7 +8,7 @@ from pixelenv.hardware import precision
 from pixelenv.sr_backbones.adfsr import ADFSR
 from pixelenv.sr_backbones.catalogue import BACKBONES, pretrained, weights_file, weights_hash
 from pixelenv.sr_backbones.drfan import DRFAN
-from pixelenv.sr_backbones.layers import layer_norm
+from pixelenv.sr_backbones.layers import TokenNorm
 from pixelenv.sr_backbones.msrcnn import MSRCNN
 from pixelenv.task.action import COST_PIXELS
 from pixelenv.task.episode import Scene
@@ -81,14 +81,13 @@ def test_reduced_precision_is_close_on_extremes(name):
 @pytest.mark.parametrize("offset", [0, 20])
 @pytest.mark.parametrize("width", [36, 48, 60])
 def test_the_reduced_layer_norm_is_torchs_and_so_is_its_gradient(width, offset):
-    torch.manual_seed(0)
-    norm, direction = torch.nn.LayerNorm(width), torch.randn(2, 3, 5, width)
+    norm, direction = TokenNorm(width), torch.randn(2, 3, 5, width)
     for parameter in norm.parameters():
         torch.nn.init.normal_(parameter)
     x = (torch.randn(2, 3, 5, width) + offset).bfloat16().requires_grad_()
     ours, torchs = (
         (y, *torch.autograd.grad((y * direction).sum(), [x, *norm.parameters()]))
-        for y in (layer_norm(x, norm), norm(x.float()))
+        for y in (norm(x), torch.nn.LayerNorm.forward(norm, x.float()))
     )
     for found, expected in zip(ours, torchs, strict=True):
         assert (found - expected).norm() < 0.02 * expected.norm()
