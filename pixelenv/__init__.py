@@ -8,15 +8,15 @@ import gymnasium
 from pixelenv.errors import PixelenvError
 
 if TYPE_CHECKING:
+    from pixelenv.actions.plugins import register_action as register_action
     from pixelenv.agents.networks.registry import register_network as register_network
     from pixelenv.agents.policies.lookup import load_policy as load_policy
-    from pixelenv.agents.training.launch import train as train
     from pixelenv.api.benchmarking import benchmark as benchmark
-    from pixelenv.api.looking import analyze as analyze
-    from pixelenv.api.looking import visualize as visualize
+    from pixelenv.api.training import train as train
     from pixelenv.api.upscaling import export as export
     from pixelenv.api.upscaling import upscale as upscale
-    from pixelenv.task.plugins import register_action as register_action
+    from pixelenv.api.visualizing import analyze as analyze
+    from pixelenv.api.visualizing import visualize as visualize
 
 __version__ = "0.2.0"
 
@@ -30,15 +30,15 @@ gymnasium.register(
 
 # Each is imported when first used, so that `--help` waits for nothing, nor upscaling for scipy.
 _HOMES = {
-    "analyze": "api.looking",
+    "analyze": "api.visualizing",
     "benchmark": "api.benchmarking",
     "export": "api.upscaling",
     "load_policy": "agents.policies.lookup",
-    "register_action": "task.plugins",
+    "register_action": "actions.plugins",
     "register_network": "agents.networks.registry",
-    "train": "agents.training.launch",
+    "train": "api.training",
     "upscale": "api.upscaling",
-    "visualize": "api.looking",
+    "visualize": "api.visualizing",
 }
 __all__ = ["ENV_ID", "PixelenvError"]
 __all__ += _HOMES

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from pixelenv.atomic import replacing
 from pixelenv.errors import PixelenvError, one_line
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BEST = "best.safetensors"
 LATEST = "latest.safetensors"
 
@@ -68,6 +69,8 @@ def read_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
             header = json.loads(metadata["pixelenv"])
             # Cloned, so that the file is not left mapped while training replaces it.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            if int(metadata["format_version"]) == 1:
+                header = _from_version_1(header)
         _check_header(header)
     except PixelenvError:
         raise
@@ -85,15 +88,28 @@ def read_checkpoint(source: str | os.PathLike[str]) -> Checkpoint:
     return Checkpoint(header, tensors, path)
 
 
+def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had one kind of episode. It did not store the reward, so that is the default."""
+    task = {name: header.pop(name) for name in ("actions", "scale", "base", "degradation")}
+    if header["network"] is None:
+        task |= {"scale": max(task["actions"][0]["scales"]), "steps": 1}
+    defaults: dict[str, Any] = {"steps": 5, "channels": 3, "clip": True, "inputs": None}
+    defaults |= {"reward": "luma", "relative": True, "price": 0.0}
+    return header | {"task": defaults | task}
+
+
 def _check_header(header: dict[str, Any]) -> None:
-    texts = [header["base"], header["network"] or "", header["degradation"] or ""]
-    for record in header["actions"]:
+    task = header["task"]
+    texts = [task["base"], task["reward"], header["network"] or "", task["degradation"] or ""]
+    for record in task["actions"]:
         texts += [record["name"], record["origin"], record.get("source", "")]
         if "source" in record:
             texts += map(str, [*record["options"].keys(), *record["scales"]])
-    scales = (1, 2, 3, 4) if header["network"] else (None,)
+    shares = [record.get("share", 1) for record in task["actions"]]
     if not (
-        all(isinstance(t, str) for t in texts) and header["actions"] and header["scale"] in scales
+        all(isinstance(text, str) for text in texts)
+        and 0 < min(shares) <= max(shares) <= 1
+        and (task["scale"], task["channels"]) in product((1, 2, 3, 4), (1, 3))
     ):
         raise ValueError("its header is damaged")
 

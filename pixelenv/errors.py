@@ -8,6 +8,16 @@ class PixelenvError(ValueError):
     """Bad input or a failed job. The message is one line that names the cause."""
 
 
+class Diverged(PixelenvError):
+    """Training has ruined its weights, so they must not be saved."""
+
+    def __init__(self, sign: str = "a gradient is not finite") -> None:
+        super().__init__(sign)
+
+    def __str__(self) -> str:
+        return f"training diverged: {self.args[0]}. Try a lower --lr"
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the work, after what there was to keep had been saved."""
 

@@ -1,13 +1,15 @@
 """Which device to compute on, and in what precision."""
 
 import ctypes
+import math
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from itertools import chain
+from pathlib import Path
 from typing import Literal
 
 import torch
@@ -60,7 +62,29 @@ def rank_and_world() -> tuple[int, int]:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, by its affinity and its container's quota."""
+    count = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    with suppress(OSError, ValueError):  # the quota is `max` if there is none
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        count = min(count, math.ceil(int(quota) / int(period)))
+    return count
+
+
+def threads_for_each(processes: int) -> int:
+    """An even share of the cores, and no more than OMP_NUM_THREADS allows."""
+    allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    return max(min(cores() // processes, int(allowed) if allowed.isdecimal() else cores()), 1)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Torch's own random numbers follow this seed within the block, and the caller's after it."""
+    cards = [device] if device and device.type != "cpu" else []
+    with torch.random.fork_rng(cards, device_type=cards[0].type if cards else "cpu"):
+        (torch.manual_seed if cards else torch.default_generator.manual_seed)(seed)
+        yield
 
 
 @contextmanager

@@ -12,13 +12,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pixelenv.sr_backbones.depthwise import Depthwise, depthwise_conv
 from pixelenv.sr_backbones.layers import (
     SCALES,
     SqueezeExcite,
     SubPixelNet,
     TokenNorm,
     conv,
-    depthwise,
     image_mean,
 )
 
@@ -41,28 +41,13 @@ def part(layer: nn.Module, x: Tensor, index: int) -> Tensor:
     assert isinstance(layer, nn.Conv2d) and layer.bias is not None
     width = x.shape[1]
     rows = slice(index * width, (index + 1) * width)
-    groups = 1 if layer.groups == 1 else width
-    return F.conv2d(x, layer.weight[rows], layer.bias[rows], padding=layer.padding, groups=groups)
+    convolve = depthwise_conv if isinstance(layer, Depthwise) else F.conv2d
+    return convolve(x, layer.weight[rows], layer.bias[rows])
 
 
 class ChannelNorm(TokenNorm):
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-
-
-class Dilated(nn.Conv2d):
-    def __init__(self, width: int, size: int) -> None:
-        super().__init__(width, width, size, dilation=DILATION, groups=width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        reach = self.kernel_size[0] // 2 * DILATION
-        # oneDNN leaves its fast kernel, and takes 15 times as long, past six columns of padding.
-        outside = max(reach - 6, 0)
-        if outside:
-            zeros = x.new_zeros(x.shape[0], x.shape[2], outside, x.shape[1])
-            x = torch.cat([zeros, x.permute(0, 2, 3, 1), zeros], dim=2).permute(0, 3, 1, 2)
-        padding = (reach, reach - outside)
-        return F.conv2d(x, self.weight, self.bias, 1, padding, DILATION, self.groups)
 
 
 class DMSOP(nn.Module):
@@ -71,9 +56,9 @@ class DMSOP(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.dilated = nn.ModuleList(Dilated(width, size) for size in (3, 5, 7))
+        self.dilated = nn.ModuleList(Depthwise(width, size, DILATION) for size in (3, 5, 7))
         self.pointwise = nn.ModuleList(conv(width, width) for _ in range(3))
-        self.directed = nn.ModuleList(depthwise(width // 4, s) for s in (3, (1, 11), (11, 1)))
+        self.directed = nn.ModuleList(Depthwise(width // 4, s) for s in (3, (1, 11), (11, 1)))
         self.mix = conv(width, width)
 
     def filter_quarter(self, x: Tensor, quarter: int) -> Tensor:
@@ -86,7 +71,7 @@ class DMSOP(nn.Module):
         )
         weight = torch.cat([layer.weight if i == quarter else impulse for i in range(4)])
         bias = F.pad(layer.bias, (quarter * len(impulse), (3 - quarter) * len(impulse)))
-        return F.conv2d(x, weight, bias, padding=(rows, columns), groups=len(weight))
+        return depthwise_conv(x, weight, bias)
 
     def forward(self, x: Tensor) -> Tensor:
         scales = (gelu(p(d(x))) for d, p in zip(self.dilated, self.pointwise, strict=True))
@@ -126,10 +111,10 @@ class HighBranch(nn.Module):
 
     def __init__(self, width: int, assa: bool) -> None:
         super().__init__()
-        self.dense = nn.ModuleList(depthwise(width) for _ in range(4))
+        self.dense = nn.ModuleList(Depthwise(width) for _ in range(4))
         self.structure = conv(width, 1) if assa else None
         self.delta = nn.Parameter(torch.zeros(width)) if assa else None
-        self.fuse = nn.Sequential(depthwise(width), conv(width, width))
+        self.fuse = nn.Sequential(Depthwise(width), conv(width, width))
 
     def forward(self, x: Tensor) -> Tensor:
         total = x
@@ -143,7 +128,7 @@ class HighBranch(nn.Module):
         spread, mix = self.fuse
         assert isinstance(spread, nn.Conv2d)
         scaled = spread.weight * self.delta[:, None, None, None]
-        amplified = F.conv2d(x, spread.weight + scaled, spread.bias, padding=1, groups=x.shape[1])
+        amplified = depthwise_conv(x, spread.weight + scaled, spread.bias)
         weight = scaled.to(memory_format=torch.channels_last)
         return mix(amplified.sub_(F.conv2d(F.gelu(self.structure(x)), weight, padding=1)))
 
@@ -156,10 +141,10 @@ class CSDW(nn.Module):
         super().__init__()
         hidden = width // 3
         self.weigh = nn.Sequential(
-            depthwise(2 * width),
+            Depthwise(2 * width),
             conv(2 * width, hidden),
             nn.GELU(),
-            depthwise(hidden),
+            Depthwise(hidden),
             conv(hidden, 2 * width),
         )
         self.temperature = nn.Parameter(torch.tensor(0.5))
@@ -182,7 +167,7 @@ class LFFN(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.expand = nn.Sequential(conv(width, 4 * width), depthwise(4 * width))
+        self.expand = nn.Sequential(conv(width, 4 * width), Depthwise(4 * width))
         self.attention = SqueezeExcite(2 * width, width // 6)
         self.project = conv(2 * width, width)
 

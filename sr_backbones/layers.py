@@ -13,11 +13,6 @@ def conv(inputs: int, outputs: int, size: int = 1) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, size, padding=size // 2)
 
 
-def depthwise(width: int, size: int | tuple[int, int] = 3) -> nn.Conv2d:
-    rows, columns = (size, size) if isinstance(size, int) else size
-    return nn.Conv2d(width, width, (rows, columns), 1, (rows // 2, columns // 2), groups=width)
-
-
 def tail(inputs: int, outputs: int, size: int = 3) -> nn.Conv2d:
     """A last layer that starts near zero, so that an untrained network changes nothing."""
     layer = conv(inputs, outputs, size)

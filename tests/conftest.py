@@ -12,12 +12,20 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import pixelenv
+from pixelenv.actions import plugins, stored
+from pixelenv.actions.registry import REGISTERED
+from pixelenv.agents.a3c.shared_model import SharedModel
+from pixelenv.agents.a3c.update import Learner
+from pixelenv.agents.common.setup import prepare
 from pixelenv.agents.networks import registry as networks
+from pixelenv.agents.runs.budget import Progress
+from pixelenv.agents.runs.job import Job
+from pixelenv.agents.runs.presets import make_config
+from pixelenv.agents.runs.run import Run
 from pixelenv.cli.main import exit_status
 from pixelenv.images.reading import read_rgb
 from pixelenv.images.sources import embedded
-from pixelenv.task import plugins
-from pixelenv.task.registry import REGISTERED
+from pixelenv.task.task import make_task
 
 ROOT = Path(__file__).parents[1]
 VGG_LAYERS = {0: (64, 3), 2: (64, 64), 5: (128, 64), 7: (128, 128)}
@@ -43,6 +51,7 @@ def isolated(tmp_path, monkeypatch):
     REGISTERED.update(actions)
     plugins.LOADED[:] = loaded
     networks._REGISTERED.clear()
+    stored._STORED_HERE.clear()
 
 
 @pytest.fixture(scope="session")
@@ -95,6 +104,23 @@ def run(tmp_path_factory, quick):
     return pixelenv.train("a3c", **quick, workers=2, updates=21, out=out)
 
 
+@pytest.fixture
+def learner_for(quick):
+    """One A3C worker, in this process."""
+
+    def call(**settings):
+        config = make_config("a3c", {k: v for k, v in (quick | settings).items() if k != "device"})
+        task, device = make_task(**config.task_settings()), torch.device("cpu")
+        setup, _ = prepare(Job(Run(Path("unused")), config, task, device, Progress()))
+        shared = SharedModel(
+            setup.modules(), config, torch.zeros(SharedModel.size(setup.modules()))
+        )
+        shared.start({})
+        return Learner(setup, shared, 0, device)
+
+    return call
+
+
 @pytest.fixture(scope="session")
 def vgg_shaped():
     """Random weights, for the tests that need only their shape."""
@@ -116,7 +142,10 @@ def cli(capsys):
     """Runs a command in this process, and gives (status, output, errors)."""
 
     def call(*arguments):
-        status = exit_status([str(argument) for argument in arguments])
+        try:
+            status = exit_status([str(argument) for argument in arguments])
+        except SystemExit as stop:  # help, or flags that do not parse
+            status = stop.code
         return status, *capsys.readouterr()
 
     return call

@@ -1,26 +1,13 @@
 import ast
 
-# Each may import only those before it.
-LAYERS = [
-    "sr_backbones",
-    "errors",
-    "atomic",
-    "terminal",
-    "hardware",
-    "checkpoint",
-    "images",
-    "task",
-    "upscaling",
-    "scoring",
-    "pictures",
-    "configs",
-    "agents",
-    "api",
-    "cli",
-    "__init__",
-    "__main__",
-]
-ABOVE_THE_PACKAGE = LAYERS.index("api")
+import pytest
+
+# Each may import only those before it. Those that share a place may not import each other.
+LAYERS = {
+    "pixelenv": "sr_backbones errors settings atomic terminal hardware checkpoint images actions "
+    "task upscaling scoring pictures configs agents api cli __init__ __main__",
+    "pixelenv.agents": "__init__ networks policies runs common sb3 a3c|ppo|backbone",
+}
 
 
 def imported(path):
@@ -32,18 +19,18 @@ def imported(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def test_imports_run_one_way(root):
-    parts = [
-        part
-        for part in (root / "pixelenv").iterdir()
-        if part.name not in ("__pycache__", "py.typed")
-    ]
-    assert sorted(part.stem for part in parts) == sorted(LAYERS)
+@pytest.mark.parametrize("package", LAYERS)
+def test_imports_run_one_way(root, package):
+    places = enumerate(LAYERS[package].split())
+    levels = {name: level for level, names in places for name in names.split("|")}
+    folder = root.joinpath(*package.split("."))
+    parts = [part for part in folder.iterdir() if part.name not in ("__pycache__", "py.typed")]
+    assert sorted(part.stem for part in parts) == sorted(levels)
     for part in parts:
-        level = LAYERS.index(part.stem)
         for path in part.resolve().rglob("*.py") if part.is_dir() else [part]:
-            for top, _, rest in (name.partition(".") for name in imported(path)):
-                target = rest.partition(".")[0]
-                if top == "pixelenv":
-                    needed = LAYERS.index(target) if target in LAYERS else ABOVE_THE_PACKAGE
-                    assert needed <= level, f"{path} imports pixelenv.{rest}"
+            for name in imported(path):
+                if f"{name}.".startswith(f"{package}."):
+                    target = name.removeprefix(package)[1:].partition(".")[0]
+                    target = target if target in levels else "api"  # the package's own names
+                    allowed = target == part.stem or levels[target] < levels[part.stem]
+                    assert allowed, f"{path} imports {name}"

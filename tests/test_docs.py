@@ -8,8 +8,9 @@ import pytest
 from PIL import Image
 
 import pixelenv
-from pixelenv.agents.training.launch import train
-from pixelenv.cli.main import COMMANDS, parse
+from pixelenv.api.training import train
+from pixelenv.cli.command import Command
+from pixelenv.cli.main import parse
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "sr_backbones/MODEL_CARD.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -52,10 +53,10 @@ def test_commands_and_snippets_run(page, cli, photo, brief_training):
 def test_the_commands_behind_the_figures_parse():
     """They need data sets and minutes, so they are not run."""
     text = "\n".join(page.read_text("utf-8") for page in PAGES)
-    quoted = re.findall(rf"`pixelenv\s+({'|'.join(COMMANDS)})\s+([^`]+)`", text)
+    quoted = re.findall(r"`pixelenv\s+((?:train\s+)?(?!train)[a-z3]+\s+[^`]+)`", text)
     assert len(quoted) > 5
-    for name, flags in quoted:
-        assert isinstance(parse(name, shlex.split(flags)), COMMANDS[name])
+    for line in quoted:
+        assert isinstance(parse(shlex.split(line)), Command), line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

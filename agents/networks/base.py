@@ -1,13 +1,19 @@
 """What the trainers need from a policy network."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
 from pixelenv.errors import PixelenvError
-from pixelenv.task.episode import Observation
+from pixelenv.task.observation import Observation
+from pixelenv.task.policy import MASKED
+from pixelenv.task.task import Task
 
 ESTIMATE = "estimate"
 """Under this key of its memory, a network may leave its guess at luma(truth - base)."""
+DEGRADATION = "degradation"
+"""And under this one, its guess at the input's `degradation_statistics`."""
 
 
 class PolicyNetwork(nn.Module):
@@ -15,6 +21,10 @@ class PolicyNetwork(nn.Module):
     """Its logits are the same at every step."""
     recurrent = False
     """A step needs `observation.memory` from the steps before."""
+    action_axes: ClassVar[dict[str, int]] = {}
+    """The weights that have a row for each action, with that axis. Further rows are the value's."""
+    per_step: ClassVar[tuple[str, ...]] = ()
+    """The weights whose first axis is the step."""
 
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
         """Logits (N, actions, H, W) and values (N, H, W), on the output's grid or the input's."""
@@ -26,11 +36,11 @@ class PolicyNetwork(nn.Module):
 
 
 class UserNetwork(PolicyNetwork):
-    """A researcher's module: (N, 10, H, W) in, logits (N, actions, H, W) and values out."""
+    """A researcher's module: the observation's tensor in, logits and values out."""
 
-    def __init__(self, module: nn.Module, actions: int) -> None:
+    def __init__(self, module: nn.Module, task: Task) -> None:
         super().__init__()
-        self.module, self.actions = module, actions
+        self.module, self.actions = module, len(task.actions)
 
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
         tensor = observation.tensor()
@@ -38,7 +48,7 @@ class UserNetwork(PolicyNetwork):
         if not torch.compiler.is_exporting():
             self._check(result, tensor)
         logits, values = result
-        return logits, values.reshape(logits[:, 0].shape)
+        return logits.clamp_min(MASKED), values.reshape(logits[:, 0].shape)
 
     def _check(self, result: object, tensor: Tensor) -> None:
         count, _, *size = tensor.shape

@@ -1,14 +1,17 @@
 """The default policy network."""
 
+from typing import ClassVar
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pixelenv.agents.networks.base import ESTIMATE, PolicyNetwork
-from pixelenv.agents.networks.survey import Survey, to_pixels
+from pixelenv.agents.networks.degradation_encoder import DegradationEncoder, to_pixels
 from pixelenv.images.tensors import luma
 from pixelenv.sr_backbones.layers import tail
-from pixelenv.task.episode import STEPS, Observation
+from pixelenv.task.observation import Observation
+from pixelenv.task.task import Task
 
 WIDTH = 32
 HIDDEN = 16
@@ -21,17 +24,23 @@ class Lean(PolicyNetwork):
     each pixel, which adds how far that pixel has moved from the base, and how far it is from
     where the convolutions estimate the truth to be."""
 
-    def __init__(self, actions: int, scale: int) -> None:
+    action_axes: ClassVar = {"head": 0, "step_head": 1, "step_bias": 1}
+    per_step = ("step_head", "step_bias")
+
+    def __init__(self, task: Task) -> None:
         super().__init__()
-        self.survey = Survey(WIDTH, layers=2, context=WIDTH, sigma=1.0, window=16, grid=False)
+        actions, scale = len(task.actions), task.scale
+        self.survey = DegradationEncoder(
+            WIDTH, layers=2, context=WIDTH, sigma=1.0, window=16, grid=False
+        )
         self.modulate = nn.Conv2d(WIDTH, 2 * WIDTH, 1)
         self.mix = nn.Conv2d(WIDTH, WIDTH, 3, padding=1)
         self.unfold = nn.Conv2d(WIDTH, HIDDEN * scale * scale, 1)
         self.estimate = tail(WIDTH, scale * scale, 1)
         self.change = nn.Parameter(torch.randn(HIDDEN, 2) * 0.5)
         self.head = nn.Parameter(torch.randn(actions + 1, HIDDEN) * 0.02)
-        self.step_head = nn.Parameter(torch.zeros(STEPS, actions + 1, HIDDEN))
-        self.step_bias = nn.Parameter(torch.zeros(STEPS, actions + 1, 1))
+        self.step_head = nn.Parameter(torch.zeros(task.steps, actions + 1, HIDDEN))
+        self.step_bias = nn.Parameter(torch.zeros(task.steps, actions + 1, 1))
 
     def describe(self, observation: Observation) -> dict[str, Tensor]:
         features, context = self.survey(observation.input)

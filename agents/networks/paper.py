@@ -1,12 +1,15 @@
 """The policy network of PixelCraftSR: 487,177 parameters with seven actions."""
 
+from typing import ClassVar
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pixelenv.agents.networks.base import PolicyNetwork
 from pixelenv.hardware import reduced_precision
-from pixelenv.task.episode import Observation
+from pixelenv.task.observation import Observation
+from pixelenv.task.task import Task
 
 WIDTH = 64
 SPREAD = 33
@@ -45,13 +48,14 @@ class Paper(PolicyNetwork):
     and a learnt kernel that spreads each return over the neighbours."""
 
     recurrent = True
+    action_axes: ClassVar = {"logits.weight": 0, "logits.bias": 0}
 
-    def __init__(self, actions: int, scale: int) -> None:
+    def __init__(self, task: Task) -> None:
         super().__init__()
-        self.trunk = dilated(3, 1, 2, 3, 4)
+        self.trunk = dilated(task.channels, 1, 2, 3, 4)
         self.actor = dilated(WIDTH, 3, 2)
         self.gru = ConvGRU()
-        self.logits = nn.Conv2d(WIDTH, actions, 3, padding=1)
+        self.logits = nn.Conv2d(WIDTH, len(task.actions), 3, padding=1)
         self.critic = nn.Sequential(dilated(WIDTH, 3, 2), nn.Conv2d(WIDTH, 1, 3, padding=1))
         self.kernel = nn.Parameter(F.pad(torch.ones(1, 1), [SPREAD // 2] * 4))
 

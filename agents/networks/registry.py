@@ -6,24 +6,27 @@ from typing import Any
 
 from torch import nn
 
+from pixelenv.actions.action import parameters_of
+from pixelenv.actions.plugins import load_installed
 from pixelenv.agents.networks.base import PolicyNetwork, UserNetwork
 from pixelenv.agents.networks.lean import Lean
 from pixelenv.agents.networks.paper import Paper
-from pixelenv.agents.networks.router import Router
+from pixelenv.agents.networks.router import BlindRouter, Router
 from pixelenv.errors import PixelenvError, unknown
-from pixelenv.task.plugins import load_installed
+from pixelenv.task.task import Task
 
 NetworkLike = str | nn.Module | Callable[[int], nn.Module]
 
-BUILT_IN = {"lean": Lean, "router": Router, "paper": Paper}
+BUILT_IN = {"lean": Lean, "router": Router, "blind-router": BlindRouter, "paper": Paper}
 _REGISTERED: dict[str, Callable[[int], nn.Module]] = {}
 
 
 def register_network(name: str, factory: Callable[[int], nn.Module] | None = None) -> Any:
     """Makes a torch module available to `--network`, by a call or as a class decorator.
 
-    `factory` is given the number of actions. The module maps observations, (N, 10, H, W), to a
-    pair: logits (N, actions, H, W) and values (N, H, W).
+    `factory` is given the number of actions and, if it has a parameter named `channels`, the
+    observation's: 10, or 4 for grey. The module maps observations, (N, channels, H, W), to logits
+    (N, actions, H, W) and values (N, H, W). A logit of minus infinity masks its action.
     """
     if factory is None:
         return lambda decorated: register_network(name, decorated)
@@ -46,11 +49,13 @@ def network_name(network: NetworkLike) -> str:
     return name
 
 
-def build_network(name: str, actions: int, scale: int) -> PolicyNetwork:
+def build_network(name: str, task: Task) -> PolicyNetwork:
     if name in BUILT_IN:
-        return BUILT_IN[name](actions, scale)
+        return BUILT_IN[name](task)
     load_installed()
     if name not in _REGISTERED:
         advice = "Your own needs `register_network`, in this program or a --plugin file."
         raise unknown("network", name, [*BUILT_IN, *_REGISTERED], advice)
-    return UserNetwork(_REGISTERED[name](actions), actions)
+    factory: Callable[..., nn.Module] = _REGISTERED[name]
+    more = {"channels": task.observation_channels} if "channels" in parameters_of(factory) else {}
+    return UserNetwork(factory(len(task.actions), **more), task)

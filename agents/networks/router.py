@@ -1,12 +1,15 @@
-"""The policy network for choosing among networks, where speed matters."""
+"""The policy networks for choosing among networks, where speed matters."""
+
+from typing import ClassVar
 
 from torch import Tensor, nn
 
-from pixelenv.agents.networks.base import PolicyNetwork
-from pixelenv.agents.networks.survey import Survey, to_pixels
-from pixelenv.task.episode import Observation
+from pixelenv.agents.networks.base import DEGRADATION, PolicyNetwork
+from pixelenv.agents.networks.degradation_encoder import DegradationEncoder, to_pixels
+from pixelenv.task.observation import Observation
+from pixelenv.task.task import Task
 
-CONTEXT = 64
+STATISTICS = 6
 
 
 class Router(PolicyNetwork):
@@ -17,19 +20,41 @@ class Router(PolicyNetwork):
     """
 
     steady = True
+    action_axes: ClassVar = {"head.weight": 0, "head.bias": 0}
+    layers, context = 3, 64
 
-    def __init__(self, actions: int, scale: int) -> None:
+    def __init__(self, task: Task) -> None:
         super().__init__()
-        self.survey = Survey(32, layers=3, context=CONTEXT, sigma=0.5, window=40, grid=True)
-        self.head = nn.Conv2d(CONTEXT, actions + 1, 1)
+        self.survey = DegradationEncoder(32, self.layers, self.context, 0.5, window=40, grid=True)
+        self.head = nn.Conv2d(self.context, len(task.actions) + 1, 1)
         for parameter in self.head.parameters():
             nn.init.normal_(parameter, std=0.01)
 
+    def describe(self, context: Tensor) -> dict[str, Tensor]:
+        return {"blocks": self.head(context).contiguous()}
+
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
-        if "out" not in observation.memory:
-            blocks = self.head(self.survey(observation.input)[1]).contiguous()
-            observation.memory["out"] = to_pixels(blocks, observation.input)
-        out = observation.memory["out"]
+        memory = observation.memory
+        if "out" not in memory:
+            memory.update(self.describe(self.survey(observation.input)[1]))
+            memory["out"] = to_pixels(memory["blocks"], observation.input)
         # Only the first step starts from the base. Later ones swap one draw for another, which
         # is worth nothing on average.
-        return out[:, :-1], out[:, -1] * (observation.step == 0)
+        return memory["out"][:, :-1], memory["out"][:, -1] * (observation.step == 0)
+
+
+class BlindRouter(Router):
+    """A larger router, for input of any kind. It also estimates how the input was degraded, which
+    a supervised loss can teach it with no super-resolution network running."""
+
+    layers, context = 4, 96
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.estimate = nn.Conv2d(self.context, STATISTICS, 1)
+        self.decide = nn.Sequential(nn.Conv2d(self.context, self.context, 1), nn.SiLU())
+
+    def describe(self, context: Tensor) -> dict[str, Tensor]:
+        return super().describe(context + self.decide(context)) | {
+            DEGRADATION: self.estimate(context)
+        }

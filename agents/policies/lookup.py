@@ -4,16 +4,19 @@ import os
 from functools import cache
 from pathlib import Path
 
-from pixelenv.agents.policies.agent import SHIPPED, Agent, shipped_file
-from pixelenv.checkpoint import read_checkpoint
+from pixelenv.actions.action import SCALES, Action
+from pixelenv.actions.builtin import SEVEN
+from pixelenv.actions.lookup import find_action, is_blend, known_name, registered_actions
+from pixelenv.agents.policies.agent import Agent
+from pixelenv.checkpoint import Checkpoint, read_checkpoint
 from pixelenv.errors import PixelenvError, unknown
-from pixelenv.task.action import SCALES, Action
-from pixelenv.task.builtin import SEVEN
-from pixelenv.task.lookup import find_action, find_actions, registered_actions
 from pixelenv.task.policy import GreedyOracle, Player, Policy, Random, SingleAction, UserPlayer
+from pixelenv.task.task import make_task
 
 PolicyLike = str | os.PathLike[str] | Action | Player | Policy
 BASELINES = {"random": Random, "greedy-oracle": GreedyOracle}
+SHIPPED = {"photo": "photo", "fast": "fast", "seven": "seven"}
+"""Each name's files. A released file never changes, so a name moves on to new ones."""
 
 
 def load_policy(policy: PolicyLike, scale: int = 4) -> Player:
@@ -22,45 +25,68 @@ def load_policy(policy: PolicyLike, scale: int = 4) -> Player:
     if scale not in SCALES or not isinstance(scale, int):
         raise PixelenvError(f"the scale must be 1, 2, 3 or 4, not {scale!r}")
     player = _find(policy, scale)
-    if isinstance(player, Agent) and player.scale != scale:
+    if isinstance(player, SingleAction) and player.task.scale != scale:
+        return _single(player.actions[0], scale, player.name)
+    if player.task.scale != scale:
         raise PixelenvError(
-            f"the policy {player.name} is for x{player.scale}, not for x{scale}: "
-            f"use it with --scale {player.scale}"
+            f"the policy {player.name} is for x{player.task.scale}, not for x{scale}: "
+            f"use it with --scale {player.task.scale}"
         )
-    for action in player.actions:
-        action.check_scale(scale)
     return player
+
+
+def policy_checkpoint(typed: str, scale: int) -> Checkpoint:
+    """Of a shipped policy, a run or a file."""
+    name = known_name(typed, SHIPPED)
+    checkpoint = read_checkpoint(shipped_file(name, scale) if name else Path(typed).expanduser())
+    if checkpoint.header["network"] is None:
+        raise PixelenvError(f"{checkpoint.path} holds a backbone, not a policy")
+    return checkpoint
+
+
+def shipped_file(name: str, scale: int) -> Path:
+    paths = {s: Path(__file__).parent / f"{SHIPPED[name]}-x{s}.safetensors" for s in SCALES}
+    if not paths[scale].exists():
+        scales = ", ".join(f"x{s}" for s, path in paths.items() if path.exists())
+        raise PixelenvError(f"the policy '{name}' works at {scales}, not at x{scale}")
+    return paths[scale]
 
 
 def _find(policy: PolicyLike, scale: int) -> Player:
     if isinstance(policy, Player):
         return policy
     if isinstance(policy, Action):
-        return SingleAction(policy)
+        return _single(policy, scale, policy.name)
     if isinstance(policy, Policy):
         return UserPlayer(policy, scale)
     if not isinstance(policy, str | os.PathLike):
         raise PixelenvError(
             f"{type(policy).__name__} is not a policy: it needs `actions` and `act`"
         )
-    typed = os.fspath(policy)
-    if policy in SHIPPED:
-        return _shipped(typed, scale)
-    if policy in BASELINES:
-        return BASELINES[typed](typed, find_actions(SEVEN, scale))
+    names = [*SHIPPED, *BASELINES, *registered_actions()]
+    name, typed = known_name(policy, names), os.fspath(policy)
+    if name in SHIPPED:
+        return _shipped(name, scale)
+    if name in BASELINES:
+        return BASELINES[name](name, make_task(SEVEN, scale=scale))
     path = Path(typed).expanduser()
-    player: Player
-    if policy in registered_actions() or path.suffix.lower() == ".onnx":
-        player = SingleAction(find_action(policy))
-    elif path.exists():
-        checkpoint = read_checkpoint(path)
-        is_policy = checkpoint.header["network"] is not None
-        player = Agent.from_checkpoint(checkpoint) if is_policy else SingleAction(find_action(path))
-    elif path.suffix or len(path.parts) > 1:
-        raise PixelenvError(f"the policy {typed} is no file or folder")
-    else:
-        raise unknown("policy", typed, [*SHIPPED, *BASELINES, *registered_actions()])
-    player.name = typed
+    if name or is_blend(policy):
+        return _single(find_action(policy), scale, name or typed)
+    if not path.exists():
+        if path.suffix or len(path.parts) > 1:
+            raise PixelenvError(f"the policy {typed} is no file or folder")
+        raise unknown("policy", typed, names)
+    checkpoint = None if path.suffix.lower() == ".onnx" else read_checkpoint(path)
+    if checkpoint is None or checkpoint.header["network"] is None:
+        return _single(find_action(path), scale, typed)
+    agent = Agent.from_checkpoint(checkpoint)
+    agent.name = typed
+    return agent
+
+
+def _single(action: Action, scale: int, name: str) -> SingleAction:
+    player = SingleAction(action, make_task([action], scale=scale))
+    player.name = name
     return player
 
 

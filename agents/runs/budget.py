@@ -18,6 +18,8 @@ class Progress:
     best: float | None = None
     """The highest validation objective so far."""
     best_psnr: dict[str, float] = field(default_factory=dict)
+    starting_psnr: float | None = None
+    """Of the weights that --init gave."""
 
 
 class Budget:

@@ -1,5 +1,6 @@
 """What happens around the updates: progress, logs, validation, checkpoints and signals."""
 
+import math
 import signal
 import threading
 from collections import defaultdict
@@ -10,20 +11,24 @@ from statistics import fmean
 from typing import Any, Protocol
 
 import numpy as np
-from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
+from torch import Tensor, nn
 
-from pixelenv.agents.runs.budget import Budget, Progress
+from pixelenv.agents.runs.budget import Budget
 from pixelenv.agents.runs.config import TrainConfig
-from pixelenv.agents.runs.run import Run
-from pixelenv.checkpoint import Checkpoint, grouped
-from pixelenv.errors import Interrupted, PixelenvError
+from pixelenv.agents.runs.event_file import EventFile
+from pixelenv.agents.runs.job import Job
+from pixelenv.checkpoint import Checkpoint, grouped, read_checkpoint
+from pixelenv.errors import Diverged, Interrupted
 from pixelenv.terminal import progress_bar
 
 LOG_SECONDS = 2.0
 SAVE_SECONDS = 10.0
 VALIDATE_SECONDS = 15.0
 VALIDATION_SHARE = 0.05
+MOST_GROWTH = 100
+"""Weights that have grown by this factor since the last checkpoint have diverged."""
+
+Metrics = dict[str, float]
 
 
 @dataclass
@@ -34,40 +39,35 @@ class Validation:
     picture: np.ndarray | None = None
 
 
-class Trainee(Protocol):
+class Model(Protocol):
+    """What is being trained."""
+
+    def modules(self) -> list[nn.Module]: ...
     def checkpoint(self) -> Checkpoint: ...
+    def load(self, checkpoint: Checkpoint) -> None: ...
     def optimiser_state(self) -> dict[str, Tensor]: ...
     def validate(self) -> Validation: ...
 
 
-def stored_progress(checkpoint: Checkpoint | None, config: TrainConfig) -> Progress:
-    progress = Progress(**checkpoint.header["progress"]) if checkpoint else Progress()
-    if checkpoint and Budget(config, progress.seconds).used(progress.updates) >= 1:
-        raise PixelenvError(
-            f"the run has already made {progress.updates} updates in "
-            f"{progress.seconds / 60:.1f} minutes: give a larger total with --updates or --minutes"
-        )
-    return progress
-
-
 @dataclass
 class Monitor:
-    """Within `watching`, a trainer keeps `progress` current and calls `tick` often."""
+    """Within `watching`, a trainer keeps the job's progress current and calls `tick` often."""
 
-    run: Run
-    config: TrainConfig
-    trainee: Trainee
-    progress: Progress
+    job: Job[TrainConfig]
+    model: Model
     extras: dict[str, Any] = field(default_factory=dict)
     """More for the summary."""
     signalled: int | None = None
 
     def __post_init__(self) -> None:
+        self.run, self.config, self.progress = self.job.run, self.job.config, self.job.progress
         self.budget = Budget(self.config, self.progress.seconds)
         self._pending: dict[str, list[float]] = defaultdict(list)
         now = self.progress.seconds
         self._logged, self._saved, self._validated = now, now, now
         self._logged_steps, self._validation_seconds = self.progress.pixel_steps, 0.0
+        self._validated_updates = self.progress.updates
+        self._weight_size = self._root_mean_square()
         self._note = ""
 
     @property
@@ -78,38 +78,47 @@ class Monitor:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Saves however the block ends, and validates first if it ends well."""
-        with self._catching_signals(), self.run.writing(self.config):
-            # `purge_step` hides what a killed run logged after its last checkpoint.
-            purge = self.progress.updates + 1 if self.progress.updates else None
-            with (
-                SummaryWriter(str(self.run.path), purge_step=purge) as self._writer,
-                progress_bar("training", 1.0) as self._show,
-            ):
-                try:
-                    yield
-                    self._log()
-                    if self.signalled is None:
-                        self.validate()
-                finally:
-                    self._save()
+        """Saves unless training has diverged, and validates first if the block ends well."""
+        with (
+            self._catching_signals(),
+            self.run.writing(self.config),
+            progress_bar("training", 1.0) as self._show,
+        ):
+            self._events = EventFile(self.run.path, self.progress.updates)
+            if self.job.resumed:
+                self._rescore_best()
+            elif self.config.init:  # so that the best is never worse than what it began as
+                self.progress.starting_psnr = next(iter(self.validate().psnr.values()))
+            try:
+                yield
+                self._log()
+                if self.signalled is None:
+                    self.validate()
+            except Diverged:
+                raise
+            except BaseException:
+                self._save()
+                raise
+            self._save()
         if self.signalled is not None:
-            message = (
-                f"stopped after {self.progress.updates} updates: go on with --resume {self.run}"
-            )
-            raise Interrupted(message, self.signalled)
+            done = f"stopped after {self.progress.updates} updates"
+            raise Interrupted(f"{done}: go on with --resume {self.run}", self.signalled)
 
-    def record(self, figures: Mapping[str, float]) -> None:
-        for name, value in figures.items():
+    def record(self, metrics: Mapping[str, float]) -> None:
+        for name, value in metrics.items():
             self._pending[name].append(value)
 
     def tick(self) -> None:
-        now = self.budget.elapsed()
-        self._show(min(self.budget.used(self.progress.updates), 1), self._note)
+        now, updates = self.budget.elapsed(), self.progress.updates
+        self._show(min(self.budget.used(updates), 1), self._note)
         if now - self._logged >= LOG_SECONDS:
             self._log()
-        pause = max(VALIDATE_SECONDS, self._validation_seconds / VALIDATION_SHARE)
-        if now - self._validated >= pause and not self.should_stop:
+        if every := self.config.validate_every:
+            is_due = updates // every > self._validated_updates // every
+        else:
+            pause = max(VALIDATE_SECONDS, self._validation_seconds / VALIDATION_SHARE)
+            is_due = now - self._validated >= pause
+        if is_due and not self.should_stop:
             self.validate()
             self._save()
         elif now - self._saved >= SAVE_SECONDS:
@@ -119,37 +128,68 @@ class Monitor:
         now, progress = self.budget.elapsed(), self.progress
         speed = (progress.pixel_steps - self._logged_steps) / max(now - self._logged, 1e-9)
         self.record({"speed/pixel_steps_per_second": speed})
-        for name, values in self._pending.items():
-            self._writer.add_scalar(name, fmean(values), progress.updates)
+        self._events.scalars({k: fmean(v) for k, v in self._pending.items()}, progress.updates)
         self._pending.clear()
         self._logged, self._logged_steps = now, progress.pixel_steps
 
-    def validate(self) -> None:
+    def validate(self) -> Validation:
         started, progress = self.budget.elapsed(), self.progress
-        result = self.trainee.validate()
-        self._writer.add_scalar("validation/objective", result.objective, progress.updates)
+        self._check_weights()
+        result = self.model.validate()
+        if math.isnan(result.objective):
+            raise Diverged("the validation score is not a number")
+        scores = {"validation/objective": result.objective, "validation/seconds": started}
         for name, psnr in result.psnr.items():
-            tag = name.partition(" (")[0].replace(" ", "_")
-            self._writer.add_scalar(f"validation/psnr_{tag}", psnr, progress.updates)
+            scores[f"validation/psnr_{name.partition(' (')[0].replace(' ', '_')}"] = psnr
+        self._events.scalars(scores, progress.updates)
         if result.picture is not None:
-            self._writer.add_image("actions", result.picture, progress.updates, dataformats="HWC")
+            self._events.image("actions", result.picture, progress.updates)
         if progress.best is None or result.objective >= progress.best:
             progress.best, progress.best_psnr = result.objective, result.psnr
             self._checkpoint().write(self.run.best)
         self._note = f"{next(iter(result.psnr.values())):.2f} dB"
-        self._validated = self.budget.elapsed()
+        self._validated, self._validated_updates = self.budget.elapsed(), progress.updates
         self._validation_seconds = self._validated - started
+        return result
+
+    def _rescore_best(self) -> None:
+        """A resumed run may have other data or another reward, so its old score means nothing."""
+        self.progress.best = None
+        if not self.run.best.exists():
+            return
+        best, latest = read_checkpoint(self.run.best), self.model.checkpoint()
+        latest.tensors = {name: tensor.clone() for name, tensor in latest.tensors.items()}
+        self.model.load(best)
+        result, rewritten = self.model.validate(), self.model.checkpoint()
+        self.progress.best, self.progress.best_psnr = result.objective, result.psnr
+        scores = {"best": result.objective, "best_psnr": result.psnr}
+        rewritten.header["progress"] = best.header.get("progress", {}) | scores
+        rewritten.write(self.run.best)
+        self.model.load(latest)
+
+    def _root_mean_square(self) -> float:
+        weights = [w.detach() for module in self.model.modules() for w in module.parameters()]
+        total = sum(weight.double().square().sum().item() for weight in weights)
+        return math.sqrt(total / max(sum(weight.numel() for weight in weights), 1))
+
+    def _check_weights(self) -> None:
+        size = self._root_mean_square()
+        if not size <= MOST_GROWTH * max(self._weight_size, 1):
+            raise Diverged(f"its weights have grown to {size:.2g}")
+        self._weight_size = size
 
     def _checkpoint(self) -> Checkpoint:
         self.progress.seconds = self.budget.elapsed()
-        checkpoint = self.trainee.checkpoint()
+        checkpoint = self.model.checkpoint()
         checkpoint.header["progress"] = asdict(self.progress)
         return checkpoint
 
     def _save(self) -> None:
+        self._check_weights()
         checkpoint, progress = self._checkpoint(), self.progress
-        checkpoint.tensors |= grouped("optimiser", self.trainee.optimiser_state())
+        checkpoint.tensors |= grouped("optimiser", self.model.optimiser_state())
         checkpoint.write(self.run.latest)
+        start = {} if progress.starting_psnr is None else {"at the start": progress.starting_psnr}
         self.run.write_summary(
             {
                 "updates": progress.updates,
@@ -157,11 +197,10 @@ class Monitor:
                 "pixel_steps": progress.pixel_steps,
                 "pixel_steps_per_second": progress.pixel_steps / max(progress.seconds, 1e-9),
                 "learning_rate_factor": self.budget.rate(progress.updates),
-                "validation_psnr": progress.best_psnr,
+                "validation_psnr": progress.best_psnr | start,
                 **self.extras,
             }
         )
-        self._writer.flush()
         self._saved = self.budget.elapsed()
 
     @contextmanager

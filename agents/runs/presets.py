@@ -6,12 +6,12 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import pydantic
 import yaml
 
 from pixelenv import configs
 from pixelenv.agents.runs.config import CONFIGS, TrainConfig
 from pixelenv.errors import PixelenvError, one_line, unknown
+from pixelenv.settings import adapter, validated
 
 PRESETS = Path(configs.__file__).parent
 MAX_BYTES = 100_000
@@ -36,12 +36,8 @@ class _Loader(yaml.SafeLoader):
         return mapping
 
 
-def _number_or_text(_: _Loader, node: Any) -> int | str:
-    return int(node.value) if node.value.isdecimal() else node.value
-
-
 for _kind in ("int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _number_or_text)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
 
 
 def preset_names() -> list[str]:
@@ -95,23 +91,14 @@ def make_config(kind: str, values: Mapping[str, Any]) -> TrainConfig:
     values = dict(values)
     if (meant := values.pop("trainer", kind)) != kind:
         raise PixelenvError(f"these settings are for `train {meant}`, not `train {kind}`")
-    types = {field.name: str(field.type) for field in fields(CONFIGS[kind])}
-    for key, value in values.items():
-        if key not in types:
-            raise unknown("setting", key, types)
-        if isinstance(value, bool) and "bool" not in types[key]:
-            raise PixelenvError(f"{key} cannot be {str(value).lower()}")
-        if types[key].startswith("tuple") and isinstance(value, int | str):
-            values[key] = [value]
-    try:
-        config = pydantic.TypeAdapter(CONFIGS[kind]).validate_python(values)
-    except pydantic.ValidationError as error:
-        fault = error.errors()[0]
-        raise PixelenvError(f"{fault['loc'][0]}: {fault['msg']}, not {fault['input']!r}") from None
+    for field in fields(CONFIGS[kind]):  # pydantic would take `true` for 1
+        if isinstance(values.get(field.name), bool) and field.type is not bool:
+            raise PixelenvError(f"{field.name} cannot be {str(values[field.name]).lower()}")
+    config = validated(CONFIGS[kind], values)
     config.check()
     return config
 
 
 def config_yaml(config: TrainConfig) -> str:
-    values = pydantic.TypeAdapter(type(config)).dump_python(config, mode="json")
+    values = adapter(type(config)).dump_python(config, mode="json")
     return yaml.safe_dump({"trainer": config.kind, **values}, sort_keys=False, allow_unicode=True)

@@ -76,7 +76,8 @@ class Run:
         return read_preset(self.config)
 
     def last_checkpoint(self) -> Checkpoint | None:
-        return read_checkpoint(self.latest) if self.latest.exists() else None
+        stored = [path for path in (self.latest, self.best) if path.exists()]
+        return read_checkpoint(stored[0]) if stored else None
 
     @contextmanager
     def writing(self, config: TrainConfig) -> Iterator[None]:

@@ -1,16 +1,18 @@
 """The environments for SB3: actions on one axis, row by row, and resets in the same step."""
 
+import re
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
+from pixelenv.errors import PixelenvError
 from pixelenv.task.env import SuperResolutionVectorEnv
-from pixelenv.task.episode import STEPS
+from pixelenv.task.task import Task
 
 
 def _flat(space: spaces.Space) -> spaces.MultiDiscrete:
@@ -56,7 +58,10 @@ class PixelVecEnv(VecEnv):
         self._returns += rewards
         if dones.all():
             for each, last, total in zip(infos, observations, self._returns, strict=True):
-                each |= {"terminal_observation": last, "episode": {"r": total, "l": STEPS}}
+                each |= {
+                    "terminal_observation": last,
+                    "episode": {"r": total, "l": self.batch.task.steps},
+                }
             observations = self.reset()
         return observations, rewards.astype(np.float32), dones, infos
 
@@ -84,3 +89,39 @@ class PixelVecEnv(VecEnv):
         self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None
     ) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+
+def task_of(env: Any) -> Task:
+    if isinstance(env, VecEnv):
+        return env.get_attr("task", 0)[0]
+    if not isinstance(env, gymnasium.Env):
+        raise PixelenvError(f"SB3 needs a PixelVecEnv or a single env, not {type(env).__name__}")
+    return env.get_wrapper_attr("task")
+
+
+def check_wrappers(env: Any) -> None:
+    """A trained policy plays on plain images, so nothing may stand between it and them."""
+    layer = env
+    while inner := getattr(layer, "venv" if isinstance(layer, VecEnvWrapper) else "env", None):
+        normalises = isinstance(layer, VecNormalize) and layer.norm_obs
+        if normalises or layer.observation_space != inner.observation_space:
+            raise _changes_observations(type(layer).__name__)
+        layer = inner
+
+
+def check_observations(env: VecEnv, observations: np.ndarray) -> None:
+    """For the wrappers that change observations and leave their space as it was."""
+    plain = env.env_method("observe", indices=0)[0]
+    if not np.array_equal(plain.reshape(-1, *plain.shape[-3:])[0], observations[0]):
+        names, layer = list[str](), env
+        while isinstance(layer, VecEnvWrapper):
+            names, layer = [*names, type(layer).__name__], layer.venv
+        names += re.findall(r"<(\w+)(?=<)", str(getattr(layer, "envs", "")[:1]))
+        raise _changes_observations(f"one of the wrappers ({', '.join(names)})")
+
+
+def _changes_observations(wrapper: str) -> PixelenvError:
+    return PixelenvError(
+        f"{wrapper} changes the observations, but the policy reads them as images and will play "
+        "without it: leave it out, or give VecNormalize norm_obs=False"
+    )

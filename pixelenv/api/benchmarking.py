@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
+from pixelenv.agents.common.vgg import VGGDistance
 from pixelenv.agents.policies.lookup import PolicyLike, load_policy
 from pixelenv.agents.runs.run import Run
-from pixelenv.agents.training.vgg import VGGDistance
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import Precision, choose_device
-from pixelenv.images.degrade import Degradation
+from pixelenv.images.degrade import Degradation, family_of
 from pixelenv.images.sources import Location, find_images, find_partners
 from pixelenv.scoring.benchmark import Results, run_benchmark
 from pixelenv.scoring.measuring import Bench, Dataset
@@ -27,7 +27,8 @@ def benchmark(
     degradation: str | Degradation | Sequence[str | Degradation] | None = None,
     *,
     inputs: Location | Sequence[Location] | None = None,
-    protocol: str = "standard",
+    protocol: str | None = None,
+    as_upscaled: bool = False,
     baseline: PolicyLike | None = None,
     patch: int | None = None,
     vgg: str | None = None,
@@ -61,9 +62,11 @@ def benchmark(
     players = {each: _named(wanted, each) for each in scales}
     datasets = {each: list(_datasets(folders, partners, each)) for each in scales}
     distance = VGGDistance(vgg).to(chosen) if vgg else None
-    bench = Bench(find_protocol(protocol), chosen, precision, effort, patch, seed, distance)
     first = players[scales[0]]
-    degradations = _listed(degradation) if degradation else [_trained_on(first.values())]
+    has_grey_policy = any(player.task.channels == 1 for player in first.values())
+    scoring = find_protocol(protocol or ("grey" if has_grey_policy else "standard"))
+    bench = Bench(scoring, chosen, precision, effort, patch, seed, distance, as_upscaled)
+    degradations = _listed(degradation or ("clean" if inputs else _trained_on(first.values())))
     against = None if baseline is None else _name(baseline, scales[0])
     results = run_benchmark(bench, datasets, players, degradations, against, _seed_groups(first))
     if report is not None:
@@ -105,9 +108,9 @@ def _datasets(
         yield Dataset(name if names.count(name) == 1 else os.fspath(folder), truths, inputs)
 
 
-def _trained_on(players: Iterable[Player]) -> str:
-    spec = next((player.degradation for player in players if player.degradation), "clean")
-    return "mixed" if "mixed" in spec else spec
+def _trained_on(players: Iterable[Player]) -> str | Degradation:
+    spec = next((player.task.degradation for player in players if player.task.degradation), "clean")
+    return family_of(spec) if isinstance(spec, str) else spec
 
 
 def _seed_groups(players: Mapping[str, Player]) -> dict[str, list[str]]:

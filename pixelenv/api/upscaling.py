@@ -11,7 +11,7 @@ import torch
 from pixelenv.agents.policies.lookup import PolicyLike, load_policy
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import Precision, choose_device
-from pixelenv.images.reading import as_array, read_photo
+from pixelenv.images.reading import as_array, checked_array, read_photo
 from pixelenv.images.sources import Location, find_images
 from pixelenv.images.writing import DEFAULT_QUALITY
 from pixelenv.upscaling.engine import Upscaler
@@ -42,7 +42,7 @@ def upscale(
     that lists what was `written`, `skipped` and `failed`.
     """
     chosen = choose_device(device)
-    upscaler = Upscaler(load_policy(policy, scale), scale, chosen, tile, effort, precision)
+    upscaler = Upscaler(load_policy(policy, scale), chosen, tile, effort, precision)
     if out is not None:
         sources: Any = [image] if isinstance(image, str | os.PathLike) else image
         if not isinstance(sources, Sequence):
@@ -51,7 +51,9 @@ def upscale(
             upscaler, plan(sources, Path(out).expanduser(), format), quality, overwrite
         )
     if not isinstance(image, str | os.PathLike):
-        return upscaler(as_array(image))
+        array = as_array(image)
+        large = upscaler(checked_array(array))
+        return large.reshape(*large.shape[:2], *array.shape[2:]).astype(array.dtype, copy=False)
     if Path(image).is_dir():
         raise PixelenvError(f"{image} is a folder: say where its results go, with `out`")
     pixels = read_photo(find_images(image)[0]).pixels
@@ -60,4 +62,4 @@ def upscale(
 
 def export(policy: PolicyLike, out: Location, scale: int = 4) -> Path:
     """Writes one ONNX file: `image`, (1, 3, H, W) RGB in [0, 1], to `upscaled`."""
-    return export_onnx(load_policy(policy, scale), scale, Path(out).expanduser())
+    return export_onnx(load_policy(policy, scale), Path(out).expanduser())

@@ -14,11 +14,6 @@ class Command:
     plugin: tyro.conf.UseAppendAction[tuple[Path, ...]] = ()
     """A Python file that registers actions or networks. Repeat it for several."""
 
-    @staticmethod
-    def completed(flags: list[str]) -> list[str]:
-        """A chance to fill in what the flags leave out, before they are parsed."""
-        return flags
-
     def run(self, flags: list[str]) -> int | None:
         """Returns the exit status."""
         raise NotImplementedError

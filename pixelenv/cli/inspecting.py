@@ -30,13 +30,15 @@ class Benchmark(Command):
     """Default: what the first trained policy was trained on, else clean."""
     inputs: tuple[str, ...] = ()
     """For each folder, one of inputs with the same names, in place of a degradation."""
-    protocol: Literal["standard", "rgb", "three-plane"] = "standard"
-    """standard is Y without a border, as most papers have it."""
+    protocol: Literal["standard", "rgb", "three-plane", "grey"] | None = None
+    """Default: standard, which is Y without a border; or grey, with a policy for grey images."""
+    as_upscaled: bool = False
+    """Score exactly what `upscale` writes, with its tiles and its care for flat and grey areas."""
     baseline: str | None = None
     """One of the policies, or best-single-action, to test the others against."""
     patch: int | None = None
     """Test over patches of this side, and not over images."""
-    vgg: str | None = None
+    vgg: Annotated[tuple[str, ...] | None, tyro.conf.arg(metavar="[NAME]")] = None
     """Add the VGG distance. Alone it means vgg19; it also takes vgg16 or a file."""
     effort: float = 1.0
     """As for upscale."""
@@ -51,18 +53,12 @@ class Benchmark(Command):
     report: Path | None = None
     """A folder for a page with plots and crops, and the table in all four formats."""
 
-    @staticmethod
-    def completed(flags: list[str]) -> list[str]:
-        pairs = zip(flags, [*flags[1:], "--"], strict=False)
-        return [
-            "--vgg=vgg19" if flag == "--vgg" and after.startswith("--") else flag
-            for flag, after in pairs
-        ]
-
     def run(self, flags: list[str]) -> None:
         from pixelenv.scoring.tables import WRITERS, print_results
 
-        rows = pixelenv.benchmark(policies=self.policy, **self.arguments("policy", *WRITERS))
+        vgg = None if self.vgg is None else " ".join(self.vgg) or "vgg19"
+        others = self.arguments("policy", "vgg", *WRITERS)
+        rows = pixelenv.benchmark(policies=self.policy, vgg=vgg, **others)
         print_results(rows)
         for name, writer in WRITERS.items():
             if path := getattr(self, name):
@@ -88,6 +84,8 @@ class Visualize(Command):
     """Default: clean. noise:15/clean makes two halves."""
     as_is: bool = False
     """The image is a low-resolution input, with no truth."""
+    reward: Literal["rgb", "luma"] = "rgb"
+    """What the reward maps' squared error is taken on."""
     crop: Crop = None
     """The part of the image to show."""
     seed: int = 0
@@ -132,15 +130,15 @@ class Actions(Command):
     """Try each on small images, and name what is wrong."""
 
     def run(self, flags: list[str]) -> int:
+        from pixelenv.actions.checking import first_fault
+        from pixelenv.actions.lookup import registered_actions
         from pixelenv.hardware import choose_device
-        from pixelenv.task.checking import first_fault
-        from pixelenv.task.lookup import registered_actions
         from pixelenv.terminal import print_table
 
         actions, device = registered_actions().values(), choose_device(self.device)
         faults = {action: first_fault(action, device) for action in actions if self.check}
         rows = [
-            (a.name, a.reads, " ".join(map(str, a.scales)), a.origin)
+            (a.name, " ".join(a.reads), " ".join(map(str, a.scales)), a.origin)
             + (("", "") if faults.get(a) else (f"{a.parameters:,}", f"{a.cost:.3g}"))
             + ("FAILS" if faults.get(a) else "ok",) * self.check
             for a in actions

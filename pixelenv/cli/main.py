@@ -1,16 +1,13 @@
 """Finding the command, and turning what goes wrong into one line and an exit status."""
 
 import gc
-import io
 import logging
 import os
-import re
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import redirect_stderr
-from typing import NoReturn
+from typing import Annotated, Any, NoReturn, Union
 
 import tyro
 
@@ -19,73 +16,53 @@ from pixelenv.cli.command import Command
 from pixelenv.cli.inspecting import Actions, Analyze, Benchmark, Speed, Visualize
 from pixelenv.cli.training import TrainA3C, TrainBackbone, TrainPPO
 from pixelenv.cli.upscaling import Export, Upscale
-from pixelenv.errors import Interrupted, PixelenvError, one_line, unknown
+from pixelenv.errors import Interrupted, PixelenvError, one_line
 
-COMMANDS: dict[str, type[Command]] = {
-    "upscale": Upscale,
-    "train a3c": TrainA3C,
-    "train ppo": TrainPPO,
-    "train backbone": TrainBackbone,
-    "visualize": Visualize,
-    "benchmark": Benchmark,
-    "analyze": Analyze,
-    "actions": Actions,
-    "export": Export,
-    "speed": Speed,
-}
+GROUPS = {"train": "Train a policy or a backbone."}
 
 
-def overview() -> str:
-    lines = [
-        f"  {name:16}{(kind.__doc__ or '').splitlines()[0]}" for name, kind in COMMANDS.items()
-    ]
-    closing = "`pixelenv COMMAND --help` gives a command's flags and an example."
-    return "\n".join(
-        [
-            "usage: pixelenv COMMAND ... | --version",
-            "",
-            str(pixelenv.__doc__),
-            "",
-            *lines,
-            "",
-            closing,
-        ]
+def _one_of(**commands: Any) -> Any:
+    named = (
+        Annotated[kind, tyro.conf.subcommand(name, description=GROUPS.get(name))]
+        for name, kind in commands.items()
     )
+    return Union[tuple(named)]  # noqa: UP007
 
 
-def parse(name: str, flags: list[str]) -> Command:
-    kind, complaint = COMMANDS[name], io.StringIO()
-    # Training has --no-FLAG too, to undo what a preset sets.
-    style = () if name.startswith("train") else (tyro.conf.FlagCreatePairsOff,)
-    try:
-        with redirect_stderr(complaint):
-            return tyro.cli(kind, prog=f"pixelenv {name}", args=kind.completed(flags), config=style)
-    except SystemExit as stop:
-        if not stop.code:
-            raise
-        unboxed = re.sub(
-            r"\x1b\[[\d;]*m|[\u2500-\u257f]", " ", complaint.getvalue().partition("\n")[2]
-        )
-        raise PixelenvError(" ".join(unboxed.split())) from None
+def _without_no_flags(kind: type) -> Any:
+    """Only training has --no-FLAG, to undo what a preset sets."""
+    return Annotated[kind, tyro.conf.FlagCreatePairsOff]
 
 
-def run(arguments: Sequence[str]) -> int:
-    words = 2 if arguments[:1] == ["train"] else 1
-    name, flags = " ".join(arguments[:words]), list(arguments[words:])
-    if name == "--version":
+TRAIN = _one_of(a3c=TrainA3C, ppo=TrainPPO, backbone=TrainBackbone)
+COMMANDS = _one_of(
+    upscale=_without_no_flags(Upscale),
+    train=TRAIN,
+    visualize=_without_no_flags(Visualize),
+    benchmark=_without_no_flags(Benchmark),
+    analyze=Analyze,
+    actions=_without_no_flags(Actions),
+    export=Export,
+    speed=_without_no_flags(Speed),
+)
+
+
+def parse(arguments: Sequence[str]) -> Command:
+    """Exits with status 2, and tyro's message, if they are not a command."""
+    description = f"{pixelenv.__doc__} `pixelenv --version` gives its release."
+    return tyro.cli(COMMANDS, prog="pixelenv", description=description, args=arguments)
+
+
+def run(arguments: list[str]) -> int:
+    if arguments == ["--version"]:
         print(f"pixelenv {pixelenv.__version__}")
         return 0
-    if name.removeprefix("train").strip() in ("", "-h", "--help", "help"):
-        print(overview())
-        return 2 if name in ("", "train") else 0
-    if name not in COMMANDS:
-        raise unknown("command", name, COMMANDS)
-    command = parse(name, flags)
+    command = parse(arguments)
     if command.plugin:
-        from pixelenv.task.plugins import load_plugins  # it needs torch, which `--help` does not
+        from pixelenv.actions.plugins import load_plugins  # it needs torch, which `--help` does not
 
         load_plugins(command.plugin)
-    return command.run(flags) or 0
+    return command.run(arguments) or 0
 
 
 def exit_status(arguments: Sequence[str]) -> int:

@@ -3,42 +3,87 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
-import cv2
 import numpy as np
 
 from pixelenv.errors import PixelenvError, unknown
 from pixelenv.images.resize import shrink
+from pixelenv.images.resizers import RESIZERS, TWICE, reduce_with
+from pixelenv.images.stages import STAGES
 
 Degradation = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]
-"""(truth as (H, W, 3) uint8, scale, generator) to the (H / scale, W / scale, 3) uint8 input."""
+"""(truth as (H, W, C) uint8, scale, generator) to the (H / scale, W / scale, C) input: uint8, or
+float32 on which white is 1."""
 
-LIMITS = {"blur": (0, 10), "motion": (0, 50), "noise": (0, 255), "jpeg": (1, 100)}
-MIXED_TRAINING = ("clean", "blur:0.1-0.5", "jpeg:30-95", "noise:2-25")
-MIXED_CONDITIONS = ("clean", "blur:0.4", "jpeg:90", "jpeg:50", "noise:15")
+MIXED = "clean,blur:0.1-0.5,jpeg:30-95,noise:2-25"
+
+# `wild` draws one stage from each of these groups, by the weights. "" adds none.
+WILD = (
+    {"": 70, "blur:0.1-0.55": 18, "blur:0.55-1": 7, "lens:0.4-1.6": 3, "motion:0.5-2.5": 2},
+    {
+        "": 30,
+        "resize:area": 9,
+        "resize:gamma": 3,
+        "resize:lanczos": 9,
+        "resize:bicubic": 3,
+        "resize:bilinear": 4,
+        "resize:hamming": 3,
+        "resize:twice": 9,
+        "resize:linear": 14,
+        "resize:cubic": 9,
+        "resize:lanczos4": 2,
+        "resize:nearest": 4,
+        "resize:corner": 1,
+    },
+    {"": 92, "sharpen:0.2-1.2": 8},
+    {"": 76, "noise:1-8": 7, "noise:8-28": 8, "grey-noise:1-18": 4, "camera-noise:1-14": 5},
+    {
+        "": 50,
+        "jpeg:75-96": 17,
+        "jpeg:25-75": 9,
+        "jpeg422:50-96": 2,
+        "jpeg444:50-98": 5,
+        "earlier-jpeg:50-92+jpeg:60-95": 4,
+        "webp:45-92": 8,
+        "avif:35-85": 3,
+        "palette:16-128": 2,
+    },
+)
+
+# What a benchmark runs in place of each random draw.
+CONDITIONS = {
+    "mixed": ("clean", "blur:0.4", "jpeg:90", "jpeg:50", "noise:15"),
+    "wild": (
+        *("clean", "blur:0.4", "blur:0.8", "jpeg:90", "jpeg:50", "noise:15"),
+        *("blur:0.5+noise:5+jpeg:80", "resize:area", "resize:lanczos+webp:75"),
+        *("resize:linear", "resize:cubic", "resize:linear+jpeg:85"),
+    ),
+}
 
 
 @dataclass(frozen=True)
 class Chain:
-    """Blur and motion, the reduction, noise, then JPEG, each at a strength drawn from its range."""
+    """The optical stages, the reduction, then the others, each at a strength from its range."""
 
     ranges: dict[str, tuple[float, float]]
+    resizer: str | None = None
+    """In place of MATLAB's bicubic."""
 
     def __call__(self, truth: np.ndarray, scale: int, rng: np.random.Generator) -> np.ndarray:
-        strength = {name: rng.uniform(*self.ranges[name]) for name in LIMITS if name in self.ranges}
-        if sigma := strength.get("blur"):
-            truth = cv2.GaussianBlur(truth, (0, 0), sigma * scale, borderType=cv2.BORDER_REFLECT)
-        if length := strength.get("motion"):
-            streak = _streak(length * scale, rng.uniform(0, math.pi))
-            truth = cv2.filter2D(truth, -1, streak, borderType=cv2.BORDER_REFLECT)
-        image = shrink(truth, scale)
-        if sigma := strength.get("noise"):
-            noisy = image + sigma * rng.standard_normal(image.shape, np.float32)
-            image = noisy.round().clip(0, 255).astype(np.uint8)
-        if quality := strength.get("jpeg"):
-            options = [cv2.IMWRITE_JPEG_QUALITY, round(quality)]
-            encoded = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1]
-            image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
+        strengths = {
+            name: rng.uniform(*self.ranges[name]) for name in STAGES if name in self.ranges
+        }
+        image = truth
+        for name, strength in strengths.items():
+            if strength and STAGES[name].optical:
+                image = np.atleast_3d(STAGES[name].apply(image, strength * scale, rng))
+        image = (
+            reduce_with(self.resizer, image, scale, rng) if self.resizer else shrink(image, scale)
+        )
+        for name, strength in strengths.items():
+            if strength and not STAGES[name].optical:
+                image = np.atleast_3d(STAGES[name].apply(image, strength, rng))
         return image
 
 
@@ -57,34 +102,37 @@ class SideBySide:
     strips: tuple[Degradation, ...]
 
     def __call__(self, truth: np.ndarray, scale: int, rng: np.random.Generator) -> np.ndarray:
-        count = len(self.strips)
-        whole = (degrade(truth, scale, rng) for degrade in self.strips)
-        return np.hstack([np.array_split(image, count, 1)[i] for i, image in enumerate(whole)])
+        whole = [strip(truth, scale, rng) for strip in self.strips]
+        if any(image.dtype != np.uint8 for image in whole):
+            whole = [each / np.float32(255) if each.dtype == np.uint8 else each for each in whole]
+        return np.hstack([np.array_split(image, len(whole), 1)[i] for i, image in enumerate(whole)])
+
+
+def wild(truth: np.ndarray, scale: int, rng: np.random.Generator) -> np.ndarray:
+    drawn = (list(g)[rng.choice(len(g), p=np.divide([*g.values()], sum(g.values())))] for g in WILD)
+    return _parse("+".join(filter(None, drawn)) or "clean")(truth, scale, rng)
 
 
 def parse_degradation(spec: str | Degradation) -> Degradation:
     """`a,b` is one or the other, `a/b` a left and a right half, and `a+b` a chain."""
     if callable(spec):
         return spec
-    spec = "".join(spec.lower().split())
-    if "," in spec:
-        return OneOf(tuple(map(parse_degradation, spec.split(","))))
-    if "/" in spec:
-        return SideBySide(tuple(map(parse_degradation, spec.split("/"))))
-    if spec == "mixed":
-        return OneOf(tuple(map(parse_degradation, MIXED_TRAINING)))
-    stages = [] if spec == "clean" else [_parse_stage(stage) for stage in spec.split("+")]
-    if len(dict(stages)) < len(stages):
-        raise PixelenvError(f"the degradation '{spec}' names a stage twice")
-    return Chain(dict(stages))
+    if not isinstance(spec, str):
+        raise PixelenvError(f"a degradation is text or a function, not {spec!r}")
+    return _parse("".join(spec.lower().split()))
 
 
 def conditions(spec: str | Degradation) -> list[str | Degradation]:
-    """What scoring runs for a degradation: `mixed` stands for five fixed conditions."""
-    return list(MIXED_CONDITIONS) if spec == "mixed" else [spec]
+    """What scoring runs for a degradation: `mixed` and `wild` stand for fixed conditions."""
+    return list(CONDITIONS.get(spec, [spec])) if isinstance(spec, str) else [spec]
 
 
-def name_of(spec: str | Degradation) -> str:
+def family_of(spec: str) -> str:
+    """A training mix that is built on `wild` or `mixed` is scored on that one's conditions."""
+    return next((name for name in ("wild", "mixed") if name in spec.lower()), spec)
+
+
+def name_of(spec: str | Callable[..., object]) -> str:
     return spec if isinstance(spec, str) else getattr(spec, "__name__", type(spec).__name__)
 
 
@@ -93,35 +141,53 @@ def degrade(
 ) -> np.ndarray:
     """Applies a degradation, which may be a user's, and checks what it gives."""
     image = degradation(truth.copy(), scale, rng)
-    expected = (truth.shape[0] // scale, truth.shape[1] // scale, 3)
-    if not isinstance(image, np.ndarray) or image.shape != expected or image.dtype != np.uint8:
-        got = f"{getattr(image, 'dtype', type(image).__name__)} of shape {np.shape(image)}"
-        raise PixelenvError(
-            f"the degradation '{name_of(degradation)}' gave {got}, not uint8 of shape {expected}"
-        )
-    return image
+    expected = (truth.shape[0] // scale, truth.shape[1] // scale, truth.shape[2])
+    if not isinstance(image, np.ndarray) or image.shape != expected:
+        fault = f"{type(image).__name__} of shape {np.shape(image)}"
+    elif image.dtype not in (np.uint8, np.float32):
+        fault = str(image.dtype)
+    elif image.dtype == np.float32 and not abs(image.mean()) < 2:
+        fault = f"floats around {image.mean():.0f}"
+    else:
+        return image
+    raise PixelenvError(
+        f"the degradation '{name_of(degradation)}' gave {fault}, not uint8 of shape {expected} "
+        "(or float32 on which white is 1)"
+    )
 
 
-def _parse_stage(stage: str) -> tuple[str, tuple[float, float]]:
-    name, _, strength = stage.partition(":")
-    if name in ("clean", "mixed"):
+@cache
+def _parse(spec: str) -> Degradation:
+    if "," in spec:
+        return OneOf(tuple(map(_parse, spec.split(","))))
+    if "/" in spec:
+        return SideBySide(tuple(map(_parse, spec.split("/"))))
+    if spec == "mixed":
+        return _parse(MIXED)
+    if spec == "wild":
+        return wild
+    parts = [] if spec == "clean" else [stage.partition(":")[::2] for stage in spec.split("+")]
+    stages = dict(parts)
+    if len(stages) < len(parts):
+        raise PixelenvError(f"the degradation '{spec}' names a stage twice")
+    resizer = stages.pop("resize", None)
+    if resizer not in (None, TWICE, *RESIZERS):
+        raise unknown("resizer", str(resizer), [*RESIZERS, TWICE])
+    return Chain({name: _strengths(name, text) for name, text in stages.items()}, resizer)
+
+
+def _strengths(name: str, text: str) -> tuple[float, float]:
+    if name in ("clean", *CONDITIONS):
         raise PixelenvError(f"'{name}' takes no strength and cannot be part of a chain")
-    if name not in LIMITS:
-        raise unknown("degradation", name, ["clean", "mixed", *LIMITS])
-    least, most = LIMITS[name]
+    if name not in STAGES:
+        raise unknown("degradation", name, ["clean", *CONDITIONS, "resize", *STAGES])
+    least, most = STAGES[name].least, STAGES[name].most
     try:
-        bounds = [float(number) for number in strength.split("-", 1)]
+        bounds = [float(number) for number in text.split("-", 1)]
     except ValueError:
         bounds = [math.nan]
     if not least <= bounds[0] <= bounds[-1] <= most:
-        raise PixelenvError(f"'{stage}' needs a strength from {least} to {most}, after '{name}:'")
-    return name, (bounds[0], bounds[-1])
-
-
-def _streak(length: float, angle: float) -> np.ndarray:
-    reach = math.ceil(length / 2) + 1
-    y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
-    along = x * math.cos(angle) + y * math.sin(angle)
-    across = y * math.cos(angle) - x * math.sin(angle)
-    kernel = (1 - np.abs(across)).clip(0) * (length / 2 + 0.5 - np.abs(along)).clip(0, 1)
-    return kernel / kernel.sum()
+        raise PixelenvError(
+            f"'{name}:{text}' needs a strength from {least} to {most}, after '{name}:'"
+        )
+    return bounds[0], bounds[-1]

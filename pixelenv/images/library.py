@@ -59,6 +59,13 @@ class Library:
     def open(cls, source: Location | None, least: tuple[int, int]) -> "Library":
         return cls(embedded(EMBEDDED_TRAINING) if source is None else find_images(source), least)
 
+    @classmethod
+    def of_all(cls, paths: Sequence[Path]) -> "Library":
+        """For partners of another library's images, whose indices must stay the same."""
+        for path in paths:
+            read_header(path)
+        return cls(paths)
+
     def __len__(self) -> int:
         return len(self.paths)
 

@@ -32,7 +32,7 @@ def crop_to_multiple(image: np.ndarray, scale: int) -> np.ndarray:
 
 
 def shrink(image: np.ndarray, scale: int) -> np.ndarray:
-    """Reduces (H, W, 3) uint8 as MATLAB does: rows, then columns, rounding half up after each."""
+    """Reduces (H, W, C) uint8 as MATLAB does: rows, then columns, rounding half up after each."""
     if scale == 1:
         return image
     offsets = np.arange(-REACH * scale, (REACH + 1) * scale)
@@ -43,7 +43,7 @@ def shrink(image: np.ndarray, scale: int) -> np.ndarray:
     image = np.floor(rows[::scale] + 0.5).clip(0, 255)
     columns = cv2.sepFilter2D(image, cv2.CV_32F, taps, one, anchor=(first, 0), borderType=edges)
     image = np.floor(columns[:, ::scale] + 0.5).clip(0, 255)
-    return image.astype(np.uint8)
+    return np.atleast_3d(image.astype(np.uint8))
 
 
 @cache

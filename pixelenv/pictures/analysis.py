@@ -9,14 +9,15 @@ import torch
 from matplotlib.patches import Rectangle
 from torch import Tensor, nn
 
+from pixelenv.actions.action import Action
 from pixelenv.atomic import replacing, write_text
 from pixelenv.errors import PixelenvError, unknown
 from pixelenv.hardware import precision
 from pixelenv.images.resize import gaussian_blur
 from pixelenv.images.tensors import to_array
 from pixelenv.pictures.figures import new_figure, save_figure, show
-from pixelenv.task.action import Action
-from pixelenv.task.episode import Scene
+from pixelenv.task.scene import Scene
+from pixelenv.task.task import Task
 
 INPUT_SIDE = 96
 PATCH = 16
@@ -25,9 +26,14 @@ PATH_STEPS = 12
 PATH_SIGMA = 1.2
 
 
+def _output(action: Action, image: Tensor, scale: int) -> Tensor:
+    scene = Scene(Task((action,), scale), image)
+    return scene.run(action, *scene.read_by(action))
+
+
 def _gradient(action: Action, image: Tensor, scale: int, measure: Any) -> Tensor:
     image = image.detach().requires_grad_()
-    return torch.autograd.grad(measure(Scene(image, scale).output(action)), image)[0]
+    return torch.autograd.grad(measure(_output(action, image, scale)), image)[0]
 
 
 def receptive_field(action: Action, image: Tensor, scale: int) -> np.ndarray:
@@ -95,7 +101,7 @@ def layer_features(action: Action, image: Tensor, scale: int) -> dict[str, Tenso
     hooks = [keep(name, module) for name, module in action.module.named_modules()]
     try:
         with torch.no_grad():
-            Scene(image, scale).output(action)
+            _output(action, image, scale)
     finally:
         for handle in hooks:
             handle.remove()

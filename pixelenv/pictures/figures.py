@@ -41,6 +41,7 @@ def show(axes: Axes, image: np.ndarray, title: str = "", **options: Any) -> Any:
     axes.set(xticks=[], yticks=[], title=title)
     axes.spines[:].set(visible=True, linewidth=0.4, color="#888888")
     options.setdefault("interpolation", "nearest" if max(image.shape) < 160 else "auto")
+    image = image.repeat(3, axis=2) if image.shape[2:] == (1,) else image
     return axes.imshow(image, **options)
 
 

@@ -78,7 +78,7 @@ def _crops(measured: Mapping[str, Measured], image: str) -> str:
         for column, (name, each) in enumerate(measured.items(), 1):
             crop, truth = each.samples[image]
             show(grid[0, column], crop, _short(name).replace(" (", "\n("))
-            error = np.abs((crop.astype(float) - truth) @ LUMA)
+            error = np.abs(((crop.astype(float) - truth) * LUMA).sum(2))
             drawn = show(grid[1, column], error, cmap="magma", vmin=0, vmax=ERROR_LEVELS)
         show(grid[0, 0], truth, f"truth\n{_short(image)}")
         grid[1, 0].set_axis_off()

@@ -10,12 +10,12 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Patch
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from pixelenv.actions.colours import paint, palette
 from pixelenv.atomic import replacing
 from pixelenv.images.reading import Photo, to_8_bit
 from pixelenv.images.writing import write_photo
 from pixelenv.pictures.figures import new_figure, save_figure, show
 from pixelenv.pictures.trace import Trace
-from pixelenv.task.colours import paint, palette
 
 PANEL_INCHES = 1.9
 REWARD_COLOURS = colormaps["PuOr"]

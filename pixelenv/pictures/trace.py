@@ -7,26 +7,32 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from pixelenv.actions.action import Action
 from pixelenv.errors import PixelenvError
+from pixelenv.images.crops import Pair, with_channels
 from pixelenv.images.degrade import Degradation, degrade
 from pixelenv.images.resize import crop_to_multiple, enlarge
 from pixelenv.images.tensors import to_array, to_tensor
 from pixelenv.scoring.metrics import batch_psnr
-from pixelenv.task.action import Action
-from pixelenv.task.reward import ERRORS
+from pixelenv.task.reward import fall_in_error
+from pixelenv.task.task import RewardFunction, Task
 from pixelenv.upscaling.engine import Upscaler
 
 
 @dataclass
 class Trace:
     title: str
-    actions: Sequence[Action]
-    scale: int
+    task: Task
     choices: np.ndarray
     """(steps, H, W) of uint8."""
     images: np.ndarray
     """(steps + 1, H, W, 3) of float32, the base first."""
     truth: np.ndarray | None
+    reward: str | RewardFunction = "rgb"
+
+    @property
+    def actions(self) -> Sequence[Action]:
+        return self.task.actions
 
     @property
     def steps(self) -> int:
@@ -40,11 +46,12 @@ class Trace:
 
     @cached_property
     def rewards(self) -> np.ndarray | None:
-        """(steps, H, W), as the environment pays them."""
+        """(steps, H, W), before any division or price."""
         if self.truth is None:
             return None
-        errors = ERRORS["rgb"](to_tensor(list(self.images)) - to_tensor([self.truth])).numpy()
-        return errors[:-1] - errors[1:]
+        images = to_tensor([*self.images, self.truth])[:, : self.task.channels]
+        before, after, truth = images[:-2], images[1:-1], images[-1:].expand_as(images[2:])
+        return fall_in_error(self.reward, before, after, truth).numpy()
 
     @cached_property
     def psnr(self) -> list[float] | None:
@@ -52,7 +59,7 @@ class Trace:
         if self.truth is None:
             return None
         return batch_psnr(
-            to_tensor(list(self.images)), to_tensor([self.truth]), self.scale
+            to_tensor(list(self.images)), to_tensor([self.truth]), self.task.scale
         ).tolist()
 
 
@@ -62,29 +69,35 @@ def centre(image: np.ndarray, side: int) -> np.ndarray:
     return image[top : top + side, left : left + side]
 
 
-def trace(
-    upscaler: Upscaler,
-    image: np.ndarray,
-    degradation: Degradation | None,
-    subject: str,
-    seed: int = 0,
-) -> Trace:
-    """With a degradation, `image` is the truth; without, it is the input."""
-    player, scale, truth = upscaler.player, upscaler.scale, None
-    if degradation is not None:
-        truth = crop_to_multiple(image, scale)
-        if not truth.size:
-            raise PixelenvError(f"{subject}: the image is too small to reduce by {scale}")
-        image = degrade(degradation, truth, scale, np.random.default_rng(seed))
-    base = to_array(enlarge(to_tensor([image]), scale, player.base)[0], np.float32)
-    images = np.stack([base] * (player.steps + 1))
-    choices = np.zeros((player.steps, *base.shape[:2]), np.uint8)
+def centre_of_pair(image: np.ndarray, truth: np.ndarray, side: int, scale: int) -> Pair:
+    """The middle of a truth, at most `side` a side, and the same part of its input."""
+    small = side // scale
+    top, left = (max(length - small, 0) // 2 for length in image.shape[:2])
+    part = image[top : top + small, left : left + small]
+    return part, truth[top * scale :, left * scale :][: len(part) * scale, : part.shape[1] * scale]
+
+
+def degraded_pair(truth: np.ndarray, degradation: Degradation, task: Task, seed: int = 0) -> Pair:
+    truth = crop_to_multiple(truth, task.scale)
+    if not truth.size:
+        raise PixelenvError(f"the image is too small to reduce by {task.scale}")
+    truth = with_channels(truth, task.channels)
+    return degrade(degradation, truth, task.scale, np.random.default_rng(seed)), truth
+
+
+def trace(upscaler: Upscaler, image: np.ndarray, truth: np.ndarray | None, subject: str) -> Trace:
+    player, task = upscaler.player, upscaler.player.task
+    image = with_channels(image, task.channels)
+    truth = None if truth is None else with_channels(truth, task.channels)
+    base = to_array(enlarge(to_tensor([image]), task.scale, task.base)[0], np.float32)
+    images = np.empty((task.steps + 1, *base.shape[:2], 3), np.float32)
+    choices = np.zeros((task.steps, *base.shape[:2]), np.uint8)
+    images[:] = base
 
     def watch(step: int, place: tuple[slice, slice], choice: Tensor, current: Tensor) -> None:
         choices[step][place] = choice.cpu().numpy()
         images[step + 1][place] = to_array(current, np.float32)
 
     upscaler(image, truth, watch=watch)
-    return Trace(
-        f"{player.name} at x{scale} on {subject}", player.actions, scale, choices, images, truth
-    )
+    shown = None if truth is None else truth.repeat(3 // task.channels, axis=2)
+    return Trace(f"{player.name} at x{task.scale} on {subject}", task, choices, images, shown)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pixelenv.actions.colours import palette
 from pixelenv.atomic import replacing
 from pixelenv.pictures.figures import data_address, write_page
 from pixelenv.pictures.sheet import draw_animation, draw_comparison, draw_sheet, paint_rewards
 from pixelenv.pictures.trace import Trace
-from pixelenv.task.colours import palette
 
 LONGEST_SIDE = 1536
 """In output pixels. A page holds a dozen pictures of this size."""

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from pixelenv.actions.action import Action
 from pixelenv.errors import PixelenvError, unknown
-from pixelenv.images.degrade import Degradation, conditions, name_of, parse_degradation
+from pixelenv.images.degrade import CONDITIONS, Degradation, conditions, name_of, parse_degradation
 from pixelenv.scoring.measuring import PAIRED, Bench, Dataset, Measured
 from pixelenv.scoring.statistics import paired_comparison
 from pixelenv.task.policy import Player, SingleAction
+from pixelenv.task.task import Task
 from pixelenv.terminal import progress_bar
 
 Row = dict[str, Any]
@@ -72,8 +74,9 @@ def run_benchmark(
     for spec in specs:
         parse_degradation(spec)
     views = {name_of(spec): [name_of(spec)] for spec in specs}
-    if "mixed" in degradations:
-        views[MEAN] = list(map(name_of, conditions("mixed")))
+    families = [name for name in CONDITIONS if name in degradations]
+    means = {MEAN if len(families) == 1 else f"{MEAN} of {name}": name for name in families}
+    views |= {view: list(CONDITIONS[name]) for view, name in means.items()}
 
     results, done = Results(), count(1)
     total = sum(
@@ -96,7 +99,7 @@ def run_benchmark(
                     place = {"dataset": dataset.name, "degradation": view, "scale": scale}
                     rows = [_row(entry, place, entries, baseline, bench) for entry in entries]
                     results += rows
-                    if view != MEAN:
+                    if view not in means:
                         results.samples[dataset.name, scale, view] = {
                             label(row): entry.measured[0]
                             for row, entry in zip(rows, entries, strict=True)
@@ -107,12 +110,15 @@ def run_benchmark(
 
 def _single_actions(named: Mapping[str, Player]) -> dict[Player, list[Player]]:
     """Each choosing player's actions, alone. Those that several have are scored once."""
-    alone: dict[object, Player] = {
-        (p.actions[0], p.base): p for p in named.values() if isinstance(p, SingleAction)
-    }
+
+    def key(action: Action, task: Task) -> object:
+        return action, task.base, task.channels, task.clip
+
+    alone = {key(p.actions[0], p.task): p for p in named.values() if isinstance(p, SingleAction)}
     return {
         player: [
-            alone.setdefault((a, player.base), SingleAction(a, player.base)) for a in player.actions
+            alone.setdefault(key(action, player.task), SingleAction(action, player.task))
+            for action in player.actions
         ]
         for player in named.values()
         if player.has_choice

@@ -13,15 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pixelenv.actions.action import Action
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import Precision
+from pixelenv.images.crops import with_channels
 from pixelenv.images.degrade import Degradation, degrade, name_of, parse_degradation
-from pixelenv.images.reading import read_header, read_rgb
+from pixelenv.images.reading import read_header, read_rgb, to_8_bit
 from pixelenv.images.resize import crop_to_multiple
 from pixelenv.images.tensors import to_tensor
 from pixelenv.scoring.memory import PeakMemory
 from pixelenv.scoring.metrics import Protocol, psnr, ssim
-from pixelenv.task.action import Action
 from pixelenv.task.policy import Player
 from pixelenv.upscaling.engine import Upscaler
 from pixelenv.upscaling.tile_scene import Meter, clock
@@ -65,6 +66,8 @@ class Bench:
     patch: int | None = None
     seed: int = 0
     vgg: Callable[[Tensor, Tensor], Tensor] | None = None
+    as_upscaled: bool = False
+    """Score what `upscale` writes, with its tiles and its mending."""
 
     def measure(
         self,
@@ -75,8 +78,9 @@ class Bench:
         advance: Callable[[], None],
     ) -> dict[tuple[Player, str], Measured]:
         """By player and the condition's name."""
-        upscalers = [self._upscaler(player, scale) for player in players]
-        counted = cache(lambda thing: thing.multiply_adds(scale))
+        upscalers = [self._upscaler(player) for player in players]
+        of_action = cache(lambda action: action.multiply_adds(scale))
+        of_player = cache(lambda player: player.multiply_adds())
         results = {key: Measured() for key in product(players, map(name_of, conditions))}
         sizes = [(header.height * header.width) for header in map(read_header, dataset.truths)]
         largest = sizes.index(max(sizes))
@@ -100,12 +104,14 @@ class Bench:
                     player, meter = upscaler.player, Meter(shared)
                     started = clock(self.device)
                     result = upscaler(image, truth if player.needs_truth else None, meter)
-                    measured = results[player, name_of(condition)]
+                    measured, result = results[player, name_of(condition)], to_8_bit(result)
                     measured.seconds.append(clock(self.device) - started + meter.seconds_saved)
                     by_actions = sum(
-                        counted(action) * pixels for action, pixels in meter.pixels.items()
+                        of_action(action) * pixels for action, pixels in meter.pixels.items()
                     )
-                    measured.multiply_adds.append(by_actions + counted(player) * truth[..., 0].size)
+                    measured.multiply_adds.append(
+                        by_actions + of_player(player) * truth[..., 0].size
+                    )
                     measured.ran |= set(meter.pixels)
                     self._score(measured, self.protocol.planes(result, scale), true_planes)
                     if self.vgg:
@@ -116,12 +122,15 @@ class Bench:
                 advance()
         return results
 
-    def _upscaler(self, player: Player, scale: int) -> Upscaler:
+    def _upscaler(self, player: Player) -> Upscaler:
         effort = self.effort if any(action.lighter for action in player.actions) else 1.0
-        return Upscaler(player, scale, self.device, TILE, effort, self.precision, careful=False)
+        careful = self.as_upscaled and not player.needs_truth
+        tile = None if self.as_upscaled else TILE
+        return Upscaler(player, self.device, tile, effort, self.precision, careful)
 
     def _truth(self, dataset: Dataset, index: int, scale: int) -> np.ndarray:
         truth = crop_to_multiple(read_rgb(dataset.truths[index]), scale)
+        truth = with_channels(truth, self.protocol.channels)
         if min(truth.shape[:2]) <= 2 * scale * self.protocol.trims_border:
             raise PixelenvError(f"{dataset.truths[index]} is too small to score at x{scale}")
         return truth
@@ -135,7 +144,7 @@ class Bench:
         condition: str | Degradation,
     ) -> np.ndarray:
         if dataset.inputs:
-            return read_rgb(dataset.inputs[index])
+            return with_channels(read_rgb(dataset.inputs[index]), self.protocol.channels)
         # By name, so that an image gets the same noise in any folder and any company.
         rng = np.random.default_rng(
             [self.seed, zlib.crc32(os.fsencode(dataset.truths[index].stem))]
@@ -155,7 +164,7 @@ class Bench:
 
 def _busiest(truth: np.ndarray) -> tuple[slice, slice]:
     """The crop with the most fine detail."""
-    edges = np.abs(cv2.Laplacian(cv2.cvtColor(truth, cv2.COLOR_RGB2GRAY), cv2.CV_32F))
+    edges = np.abs(cv2.Laplacian(with_channels(truth, 1), cv2.CV_32F))
     detail = cv2.boxFilter(
         edges, -1, (SAMPLE_SIDE,) * 2, anchor=(0, 0), borderType=cv2.BORDER_CONSTANT
     )

@@ -24,9 +24,11 @@ class Protocol:
     description: str
     transform: np.ndarray | None
     trims_border: bool
+    channels: int = 3
+    """With 1, the truth is turned grey before it is degraded."""
 
     def planes(self, image: np.ndarray, scale: int) -> np.ndarray:
-        """What is compared, as float64 (H, W, planes), from uint8 RGB."""
+        """What is compared, as float64 (H, W, planes), from uint8."""
         border = scale if self.trims_border else 0
         if min(image.shape[:2]) <= 2 * border:
             size = f"{image.shape[1]}x{image.shape[0]}"
@@ -44,6 +46,7 @@ PROTOCOLS = {
         Protocol("standard", "Y of BT.601, a border as wide as the scale left out", STUDIO_Y, True),
         Protocol("rgb", "R, G and B, a border as wide as the scale left out", None, True),
         Protocol("three-plane", "full-range Y, Cb and Cr together, with the border", YCBCR, False),
+        Protocol("grey", "8-bit full-range grey, with the border", None, False, channels=1),
     )
 }
 
@@ -85,6 +88,7 @@ def batch_psnr(images: Tensor, truths: Tensor, scale: int) -> Tensor:
     difference = difference[
         ..., border : images.shape[2] - border, border : images.shape[3] - border
     ]
+    difference = difference.expand(-1, 3, -1, -1)
     y = torch.einsum("c,nchw->nhw", difference.new_tensor(STUDIO_Y[0, :3]), difference)
     return _decibels(y.square().mean((1, 2)))
 

@@ -1,1 +1,1 @@
-"""The task: actions, the transition, rewards, policies and the Gymnasium views."""
+"""The task, the episode, rewards, the Gymnasium views, and what a policy is."""

@@ -6,18 +6,26 @@ from typing import Protocol, runtime_checkable
 import torch
 from torch import Tensor, nn
 
+from pixelenv.actions.action import Action
+from pixelenv.actions.lookup import ActionLike
 from pixelenv.errors import PixelenvError
-from pixelenv.images.resize import Interpolation
+from pixelenv.hardware import move
 from pixelenv.images.tensors import luma
-from pixelenv.task.action import Action
-from pixelenv.task.episode import STEPS, Episode, Observation
-from pixelenv.task.lookup import ActionLike, find_actions
-from pixelenv.task.reward import FEW
+from pixelenv.task.episode import Episode
+from pixelenv.task.observation import Observation
+from pixelenv.task.reward import LEAST_SHARE
+from pixelenv.task.task import Task, make_task
+
+MASKED = -1e9
+"""In place of a logit of minus infinity, which would make entropies and gradients NaN."""
 
 
 @runtime_checkable
 class Policy(Protocol):
-    """Any object like this can upscale, be benchmarked and be visualised."""
+    """Any object like this can upscale, be benchmarked and be visualised.
+
+    It may also have `steps`, `channels`, `clip` and `base`, if its task's are not the defaults.
+    """
 
     @property
     def actions(self) -> Sequence[ActionLike]: ...
@@ -28,12 +36,8 @@ class Policy(Protocol):
 
 
 class Player:
-    """A policy with its actions found, and with what the commands need to know about it."""
+    """A policy with its task, and with what the commands need to know about it."""
 
-    steps = STEPS
-    base: Interpolation = "bicubic"
-    degradation: str | None = None
-    """What it was trained on."""
     parameters = 0
     steady = False
     """It makes the same choice at every step."""
@@ -41,8 +45,12 @@ class Player:
     has_choice = True
     """Its gain over the best single action means something."""
 
-    def __init__(self, name: str, actions: Sequence[Action]) -> None:
-        self.name, self.actions = name, actions
+    def __init__(self, name: str, task: Task) -> None:
+        self.name, self.task = name, task
+
+    @property
+    def actions(self) -> Sequence[Action]:
+        return self.task.actions
 
     def decide(self, episode: Episode) -> Tensor:
         raise NotImplementedError
@@ -51,19 +59,27 @@ class Player:
         """Its own networks, without its actions'."""
         return []
 
-    def multiply_adds(self, scale: int) -> float:
+    def multiply_adds(self) -> float:
         """Its own, for each output pixel of an episode."""
         return 0.0
 
 
 class UserPlayer(Player):
     def __init__(self, policy: Policy, scale: int) -> None:
+        own = {
+            k: getattr(policy, k)
+            for k in ("steps", "channels", "clip", "base")
+            if hasattr(policy, k)
+        }
+        own = {name: value for name, value in own.items() if isinstance(value, int | str)}
         name = getattr(policy, "name", type(policy).__name__)
-        super().__init__(name, find_actions(policy.actions, scale))
+        super().__init__(name, make_task(policy.actions, scale=scale, **own))
         self.policy = policy
 
     def decide(self, episode: Episode) -> Tensor:
         observation = episode.observe()
+        for module in self.modules():
+            move(module, observation.input.device)
         decision = torch.as_tensor(self.policy.act(observation), device=observation.input.device)
         scores = (len(self.actions),) if decision.is_floating_point() else ()
         images = (observation.base, observation.input)
@@ -73,7 +89,7 @@ class UserPlayer(Player):
             raise PixelenvError(f"the policy '{self.name}' gave shape {got}, not {shapes[0]}")
         if not scores and not 0 <= decision.min() <= decision.max() < len(self.actions):
             raise PixelenvError(f"the policy '{self.name}' chose an action that it does not have")
-        return decision if scores else decision.long()
+        return decision.float().clamp_min(MASKED) if scores else decision.long()
 
     def modules(self) -> list[nn.Module]:
         held = [self.policy, *getattr(self.policy, "__dict__", {}).values()]
@@ -83,11 +99,10 @@ class UserPlayer(Player):
 class SingleAction(Player):
     """One action on every pixel, once."""
 
-    steps, steady, has_choice = 1, True, False
+    steady, has_choice = True, False
 
-    def __init__(self, action: Action, base: Interpolation = "bicubic") -> None:
-        super().__init__(action.name, [action])
-        self.base = base
+    def __init__(self, action: Action, task: Task) -> None:
+        super().__init__(action.name, task.alone(action))
 
     def decide(self, episode: Episode) -> Tensor:
         return torch.zeros_like(episode.scene.input[:, 0], dtype=torch.uint8)
@@ -110,11 +125,11 @@ class GreedyOracle(Player):
         if truth is None:
             raise PixelenvError("greedy-oracle needs the true image, so it cannot upscale")
         errors = [luma(episode.outcome(a).clamp(0, 1) - truth).abs() for a in self.actions]
-        return highest(-torch.stack(errors, dim=1))
+        return argmax(-torch.stack(errors, dim=1))
 
 
-def highest(scores: Tensor) -> Tensor:
-    """`argmax` over the actions, thirty times as fast on a CPU. Ties go to the last."""
+def argmax(scores: Tensor) -> Tensor:
+    """Over the actions, and thirty times as fast on a CPU as torch's. Ties go to the last."""
     places = torch.arange(scores.shape[1], device=scores.device, dtype=scores.dtype)[:, None, None]
     below_best = scores - scores.amax(1, keepdim=True)
     return ((below_best.sign() + 1) * places).amax(1).to(torch.uint8)
@@ -123,13 +138,13 @@ def highest(scores: Tensor) -> Tensor:
 def play(player: Player, episode: Episode) -> Iterator[Tensor]:
     """Plays the episode, and yields each step's choice once it is taken."""
     choice = None
-    settled = player.steady and all(action.reads != "current" for action in player.actions)
-    for _ in range(player.steps):
+    settled = player.steady and not any(action.reads_current for action in player.actions)
+    while not episode.done:
         if choice is not None and settled:
-            episode.steps_taken += 1  # the same cached values again
+            episode.steps_taken += 1  # it would take the same cached values again
         else:
             choice = choose(player, episode)
-            episode.step(choice)
+            episode.advance(choice)
         yield choice
 
 
@@ -138,17 +153,22 @@ def choose(player: Player, episode: Episode) -> Tensor:
     decision = player.decide(episode)
     if not decision.is_floating_point():
         return decision
-    scores, allowed = decision.float().contiguous(), len(player.actions)
-    choice = highest(scores)
-    while len(scores) == 1 and allowed > 1 and not torch.compiler.is_exporting():
-        shares = (torch.bincount(choice.flatten()) / choice.numel()).tolist()
-        unwanted = [
-            (share, index)
-            for index, (share, action) in enumerate(zip(shares, player.actions, strict=False))
-            if 0 < share < FEW and action.cost and not episode.has_cached(action)
-        ]
-        if not unwanted:
+    scores = decision.float().contiguous()
+    choice = argmax(scores)
+    costly = [
+        indices
+        for source, indices in player.task.sources.items()
+        if source.cost and not episode.has_cached(source)
+    ]
+    while len(scores) == 1 and costly and not torch.compiler.is_exporting():
+        counts = torch.bincount(choice.flatten(), minlength=len(player.actions)).tolist()
+        shares = [(sum(counts[i] for i in indices) / choice.numel(), indices) for indices in costly]
+        rare = [(share, indices) for share, indices in shares if 0 < share < LEAST_SHARE]
+        if not rare:
             break
-        scores = scores.index_fill(1, choice.new_tensor([min(unwanted)[1]]).long(), -1e30)
-        choice, allowed = highest(scores), allowed - 1
+        costly.remove(dropped := min(rare)[1])
+        # Below every action that is allowed, but above those that the policy has masked.
+        scores = scores.clone()
+        scores[:, dropped] = scores[:, dropped].clamp_max(MASKED / 10)
+        choice = argmax(scores)
     return choice

@@ -1,17 +1,16 @@
 """What each agent is paid for a step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from pixelenv.errors import PixelenvError, unknown
+from pixelenv.actions.action import Action
+from pixelenv.errors import PixelenvError, one_line
 from pixelenv.images.tensors import luma
-from pixelenv.task.episode import Episode, on_grid
-
-RewardFunction = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""(before, after, truth), each (N, 3, H, W), to (N, H, W)."""
+from pixelenv.task.scene import Scene, on_grid
+from pixelenv.task.task import RewardFunction
 
 ERRORS: dict[str, Callable[[Tensor], Tensor]] = {
     "rgb": lambda difference: difference.square_().sum(1),
@@ -19,71 +18,60 @@ ERRORS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 ERROR_FLOOR = 1e-4
 """Added to the base's mean squared error, so that a nearly perfect base does not swamp a batch."""
-FEW = 1 / 8
+LEAST_SHARE = 1 / 8
 """A network that less than this share of an image wants is not worth running for it."""
 
 
-@dataclass(frozen=True)
-class Payoff:
-    """The fall in squared error, less a price on computation."""
+def fall_in_error(
+    reward: str | RewardFunction, before: Tensor, after: Tensor, truth: Tensor
+) -> Tensor:
+    if isinstance(reward, str):
+        return ERRORS[reward](truth - before).sub_(ERRORS[reward](truth - after))
+    try:  # on copies, since the scene's images serve later episodes too
+        paid = reward(before.clone(), after.clone(), truth.clone())
+    except PixelenvError:
+        raise
+    except Exception as error:
+        raise PixelenvError(f"the reward failed: {one_line(error)}") from error
+    expected = truth[:, 0].shape
+    if not (isinstance(paid, Tensor) and paid.shape == expected and paid.isfinite().all()):
+        raise PixelenvError(f"a reward must be a finite tensor of shape {tuple(expected)}")
+    return paid.detach().float()
 
-    reward: str | RewardFunction = "rgb"
-    relative: bool = False
-    """Divide each image's rewards by its base's mean squared error, plus a floor."""
-    price: float = 0.0
-    """For each unit of an action's `cost`."""
 
-    def __post_init__(self) -> None:
-        if isinstance(self.reward, str) and self.reward not in ERRORS:
-            raise unknown("reward", self.reward, ERRORS)
+class Reward:
+    """One episode's rewards: the fall in error, less a price on computation."""
 
-    def step(self, episode: Episode, choice: Tensor) -> Tensor:
-        """Takes the step, and gives each pixel's reward, (N, H, W)."""
-        scene, before = episode.scene, episode.current.detach()
+    def __init__(self, scene: Scene) -> None:
         assert scene.truth is not None
-        episode.step(choice)
-        reward = self._fall(before, episode.current.detach(), scene.truth)
-        if self.relative:
-            reward = reward / self._typical_error(episode)
-        if self.price:
-            reward = reward - on_grid(self._bill(episode, choice)[:, None], before)[:, 0]
+        self.scene, self.task, self.truth = scene, scene.task, scene.truth
+        self._unpaid: dict[Action, Tensor] = {}
+
+    def __call__(self, before: Tensor, after: Tensor, choice: Tensor) -> Tensor:
+        reward = fall_in_error(self.task.reward, before, after, self.truth)
+        if self.task.relative:
+            reward = reward / self._base_error
+        if self.task.price:
+            reward = reward - on_grid(self._price(choice)[:, None], before)[:, 0]
         return reward
 
-    def _fall(self, before: Tensor, after: Tensor, truth: Tensor) -> Tensor:
-        if isinstance(self.reward, str):
-            error = ERRORS[self.reward]
-            return error(truth - before).sub_(error(truth - after))
-        reward = self.reward(before, after, truth)
-        expected = truth[:, 0].shape
-        if (
-            not isinstance(reward, Tensor)
-            or reward.shape != expected
-            or not reward.isfinite().all()
-        ):
-            raise PixelenvError(f"a reward must be a finite tensor of shape {tuple(expected)}")
-        return reward
+    @cached_property
+    def _base_error(self) -> Tensor:
+        error = ERRORS[self.task.reward if isinstance(self.task.reward, str) else "rgb"]
+        return error(self.truth - self.scene.start).mean((1, 2), keepdim=True) + ERROR_FLOOR
 
-    def _typical_error(self, episode: Episode) -> Tensor:
-        if "typical error" not in episode.ledger:
-            scene = episode.scene
-            assert scene.truth is not None
-            error = ERRORS[self.reward if isinstance(self.reward, str) else "rgb"]
-            mean = error(scene.truth - scene.start).mean((1, 2), keepdim=True)
-            episode.ledger["typical error"] = mean + ERROR_FLOOR
-        return episode.ledger["typical error"]
-
-    def _bill(self, episode: Episode, choice: Tensor) -> Tensor:
+    def _price(self, choice: Tensor) -> Tensor:
         """One pixel's choice runs a network on the whole image, so those who chose it split the
         cost. An output that is cached is paid for once in each image's episode."""
-        bill = torch.zeros_like(choice, dtype=torch.float32)
-        for index, action in enumerate(episode.actions):
-            if not action.cost:
+        price = torch.zeros_like(choice, dtype=torch.float32)
+        for source, indices in self.task.sources.items():
+            if not source.cost:
                 continue
-            chose = (choice == index).float()
+            chose = torch.stack([choice == index for index in indices]).any(0).float()
             share = chose.mean((1, 2), keepdim=True)
-            each = self.price * action.cost / share.clamp_min(FEW)
-            if action.reads != "current":
-                unpaid = episode.ledger.get(action, 1.0)
-                each, episode.ledger[action] = each * unpaid, unpaid * (share == 0)
-            bill.addcmul_(chose, each)
-        return bill
+            each = self.task.price * source.cost / share.clamp_min(LEAST_SHARE)
+            if not source.reads_current:
+                unpaid = self._unpaid.get(source, 1.0)
+                each, self._unpaid[source] = each * unpaid, (share == 0) * unpaid
+            price.addcmul_(chose, each)
+        return price

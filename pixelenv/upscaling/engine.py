@@ -11,12 +11,12 @@ from torch import Tensor
 
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import Precision, precision
-from pixelenv.images.reading import checked_array
 from pixelenv.images.resize import enlarge
 from pixelenv.images.tensors import luma, to_array, to_tensor
-from pixelenv.task.episode import Episode, on_grid
+from pixelenv.task.episode import Episode
 from pixelenv.task.policy import Player, play
-from pixelenv.upscaling import care
+from pixelenv.task.scene import on_grid
+from pixelenv.upscaling import artefacts
 from pixelenv.upscaling.routing import DENSE_FROM
 from pixelenv.upscaling.tile_scene import Meter, TileScene
 from pixelenv.upscaling.tiles import Box, even_grid
@@ -25,20 +25,19 @@ LEAST_MARGIN = 8
 SMALLEST_TILE = 8
 
 Watcher = Callable[[int, tuple[slice, slice], Tensor, Tensor], None]
-"""After each step of a tile: (step, its place in the output, choices (H, W), image (3, H, W))."""
+"""After each step of a tile: (step, its place in the output, choices (H, W), image (C, H, W))."""
 
 
 @dataclass
 class Upscaler:
     player: Player
-    scale: int
     device: torch.device
     tile: int | None = None
     """The longest side of a tile, in input pixels. 0 means the whole image."""
     effort: float = 1.0
     precision: Precision = "fast"
     careful: bool = True
-    """Mend the built-in networks' known faults (see `care`). Scoring turns this off."""
+    """Mend the built-in networks' known faults (see `artefacts`)."""
 
     def __post_init__(self) -> None:
         if self.tile and self.tile < SMALLEST_TILE:
@@ -53,8 +52,12 @@ class Upscaler:
         if self.effort >= DENSE_FROM:
             self.effort = 1.0
         # A user's action may mean to change flat or grey areas.
-        built_in = all(action.origin == "built-in" for action in actions)
-        self.careful = self.careful and built_in and any(action.cost for action in actions)
+        mend = all(action.mend for action in actions)
+        self.careful = self.careful and mend and any(action.cost for action in actions)
+
+    @property
+    def scale(self) -> int:
+        return self.player.task.scale
 
     def __call__(
         self,
@@ -65,12 +68,12 @@ class Upscaler:
         advance: Callable[[float], None] | None = None,
     ) -> np.ndarray:
         """(H, W) or (H, W, 1 to 4) in, and the same kind of array out."""
-        pixels = checked_array(image)
+        pixels = np.atleast_3d(image)
         check_memory(pixels.nbytes * self.scale**2)
         colours = 1 if pixels.shape[2] < 3 else 3
         colour = np.ascontiguousarray(pixels[..., :colours])
         if pixels.shape[2] > colours:
-            colour = care.fill_transparent(colour, pixels[..., -1])
+            colour = artefacts.fill_transparent(colour, pixels[..., -1])
         height, width, channels = pixels.shape
         output = np.empty((height * self.scale, width * self.scale, channels), pixels.dtype)
         job = _Job(self, colour, truth, meter or Meter(), watch)
@@ -86,20 +89,21 @@ class Upscaler:
                 done += core.area
                 if advance:
                     advance(done / (height * width))
-        return output.reshape(*output.shape[:2], *image.shape[2:]).astype(image.dtype, copy=False)
+        return output.reshape(*output.shape[:2], *image.shape[2:])
 
     @property
     def margin(self) -> int:
         """An action that reads the current image reaches further with each step."""
-        reach = [a.margin * (2 if a.reads == "current" else 1) for a in self.player.actions]
-        return max(LEAST_MARGIN, *reach)
+        actions, steps = self.player.actions, self.player.task.steps
+        each_step = max((a.margin for a in actions if "current" in a.reads), default=0)
+        return max(LEAST_MARGIN, max(a.margin for a in actions) + (steps - 1) * each_step)
 
     def _tiles(self, height: int, width: int) -> Iterator[Box]:
         if self.tile is not None:
             return even_grid(height, width, self.tile or max(height, width), any_shape=False)
         # About the size whose feature maps stay in a CPU's cache.
         at_output_size = any(
-            action.cost and action.reads != "input" for action in self.player.actions
+            action.cost and action.reads != ("input",) for action in self.player.actions
         )
         side = 512 // max(self.scale, 2) if at_output_size else 256
         side *= 4 if self.device.type == "cuda" else 2 if self.effort < 1 else 1
@@ -131,7 +135,7 @@ class _Job:
     gain: float = field(init=False)
 
     def __post_init__(self) -> None:
-        self.gain = care.exposure_gain(self.colour) if self.upscaler.careful else 1.0
+        self.gain = artefacts.exposure_gain(self.colour) if self.upscaler.careful else 1.0
 
     def fill(self, output: np.ndarray, core: Box) -> None:
         if self.upscaler.careful:
@@ -141,22 +145,22 @@ class _Job:
 
     def _fill_with_care(self, output: np.ndarray, core: Box) -> None:
         """Copies what is flat, plays on the rest, and mends what the networks made of it."""
-        scale, detail = self.upscaler.scale, self._mask(care.detailed, core)
+        scale, detail = self.upscaler.scale, self._mask(artefacts.detailed, core)
         busy = Box.around(detail).moved(core.top, core.left)
         uncut = self._with_margin(busy)
-        window = care.without_canvas(self.colour, uncut)
+        window = artefacts.without_canvas(self.colour, uncut)
         busy = busy.within(window)
         if busy != core:
             flat = self.colour[core.slices()]
             output[core.slices(scale)] = flat.repeat(scale, 1).repeat(scale, 0)
         if not busy.area:
             return
-        result = self._play(busy, window, care.edge_padding(self.colour, window, uncut))
+        result = self._play(busy, window, artefacts.edge_padding(self.colour, window, uncut))
         if scale > 1 and self.gain == 1:
-            result = care.clamped(result, self._mask(care.halo_limits, busy))
+            result = artefacts.clamped(result, self._mask(artefacts.halo_limits, busy))
         detail = detail[busy.moved(-core.top, -core.left).slices()]
-        colour = self._mask(care.coloured, busy)
-        result = care.keep_flat_and_grey(result, self._tensor(busy), detail, colour)
+        colour = self._mask(artefacts.coloured, busy)
+        result = artefacts.keep_flat_and_grey(result, self._tensor(busy), detail, colour)
         self._store(output, busy, result)
 
     def _store(self, output: np.ndarray, box: Box, result: Tensor) -> None:
@@ -168,34 +172,39 @@ class _Job:
         return box.grown(self.upscaler.margin, *self.colour.shape[:2])
 
     def _mask(self, find: Callable[[np.ndarray], np.ndarray], core: Box) -> np.ndarray:
-        window = core.grown(care.FLAT_WINDOW, *self.colour.shape[:2])
+        window = core.grown(artefacts.FLAT_WINDOW, *self.colour.shape[:2])
         return find(self.colour[window.slices()])[core.moved(-window.top, -window.left).slices()]
 
     def _tensor(self, box: Box) -> Tensor:
-        image = to_tensor([self.colour[box.slices()]], self.upscaler.device)
-        return (image * self.gain).expand(-1, 3, -1, -1)
+        image = to_tensor([self.colour[box.slices()]], self.upscaler.device) * self.gain
+        return image.expand(-1, max(self.upscaler.player.task.channels, image.shape[1]), -1, -1)
 
     def _play(self, core: Box, window: Box, padding: tuple[int, int, int, int]) -> Tensor:
         upscaler, player, scale = self.upscaler, self.upscaler.player, self.upscaler.scale
-        truth = (
-            None
-            if self.truth is None
-            else to_tensor([self.truth[window.slices(scale)]], upscaler.device)
-        )
-        scene = TileScene(
-            F.pad(self._tensor(window), padding, mode="replicate"),
-            scale,
-            truth,
-            player.base,
-            place=window,
-            meter=self.meter,
-            effort=upscaler.effort,
-            final_choices=player.steady,
-        )
+        image, truth = F.pad(self._tensor(window), padding, mode="replicate"), None
+        channels = image.shape[1]
+        if self.truth is not None:
+            truth = to_tensor([self.truth[window.slices(scale)]], upscaler.device)
+            truth = truth.expand(-1, channels, -1, -1)
         rows, columns = core.moved(padding[2] - window.top, padding[0] - window.left).slices(scale)
-        episode = Episode(scene, player.actions)
-        for step, choice in enumerate(play(player, episode)):
-            if self.watch:
-                chosen = on_grid(choice[:, None].byte(), episode.current)[0, 0, rows, columns]
-                self.watch(step, core.slices(scale), chosen, episode.current[0, :, rows, columns])
-        return episode.current[:, :, rows, columns]
+        results = []
+        # A policy for grey images plays each colour in turn.
+        for first in range(0, channels, player.task.channels):
+            part = np.s_[:, first : first + player.task.channels]
+            scene = TileScene(
+                player.task,
+                image[part].clamp(0, 1) if player.task.clip else image[part],
+                None if truth is None else truth[part],
+                place=(window, padding, first, channels),
+                meter=self.meter,
+                effort=upscaler.effort,
+                final_choices=player.steady,
+            )
+            episode = Episode(scene)
+            for step, choice in enumerate(play(player, episode)):
+                if self.watch:
+                    chosen = on_grid(choice[:, None].byte(), episode.current)[0, 0, rows, columns]
+                    current = episode.current[0, :, rows, columns]
+                    self.watch(step, core.slices(scale), chosen, current)
+            results.append(episode.current[:, :, rows, columns])
+        return results[0] if len(results) == 1 else torch.cat(results, dim=1)

@@ -1,4 +1,4 @@
-"""A backbone, or a whole policy with its actions and five steps, as one ONNX file."""
+"""A backbone, or a whole policy with its actions and steps, as one ONNX file."""
 
 import logging
 import warnings
@@ -8,43 +8,47 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from pixelenv.actions.onnx_action import OnnxModel
 from pixelenv.atomic import replacing
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import precision
-from pixelenv.task.episode import Episode, Scene
+from pixelenv.task.episode import Episode
 from pixelenv.task.policy import Player, play
+from pixelenv.task.scene import Scene
 
 OPSET = 18
 
 
 class WholeEpisode(nn.Module):
-    """(1, 3, H, W) RGB in [0, 1] to the same, enlarged."""
+    """(1, C, H, W) in [0, 1] to the same, enlarged."""
 
-    def __init__(self, player: Player, scale: int) -> None:
+    def __init__(self, player: Player) -> None:
         super().__init__()
-        self.player, self.scale = player, scale
+        self.player = player
         held = [*player.modules(), *(action.function for action in player.actions)]
         self.parts = nn.ModuleList(part for part in held if isinstance(part, nn.Module))
 
     def forward(self, image: Tensor) -> Tensor:
-        episode = Episode(Scene(image, self.scale, None, self.player.base), self.player.actions)
+        episode = Episode(Scene(self.player.task, image))
         for _ in play(self.player, episode):
             pass
         return episode.current
 
 
-def export_onnx(player: Player, scale: int, path: Path) -> Path:
+def export_onnx(player: Player, path: Path) -> Path:
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise PixelenvError("exporting needs pixelenv's `onnx` extra")
     if path.suffix.lower() != ".onnx":
         raise PixelenvError(f"{path} must end in .onnx")
     for action in player.actions:
-        if action.takes != "tensor" or action.origin == "onnx":
+        if action.takes != "tensor" or isinstance(action.function, OnnxModel):
             raise PixelenvError(
                 f"the action '{action.name}' is not written in torch, so it cannot be exported"
             )
-    model = WholeEpisode(player, scale).cpu().eval()
-    example = torch.rand(1, 3, 75, 141, generator=torch.Generator().manual_seed(0))
+    model = WholeEpisode(player).cpu().eval()
+    example = torch.rand(
+        1, player.task.channels, 75, 141, generator=torch.Generator().manual_seed(0)
+    )
     free = {2: "height", 3: "width"}
     for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):  # each operator that they pass over
         logging.getLogger(chatty).setLevel(logging.ERROR)

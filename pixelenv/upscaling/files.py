@@ -14,7 +14,7 @@ from pixelenv.images.sources import Location, find_images
 from pixelenv.images.writing import check_writable, format_of, write_photo
 from pixelenv.terminal import progress_bar
 from pixelenv.upscaling.engine import Upscaler, check_memory
-from pixelenv.upscaling.stamp import Stamp
+from pixelenv.upscaling.fingerprint import Fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -91,13 +91,13 @@ def upscale_all(
         raise PixelenvError(f"quality must be from 1 to 100, not {quality}")
     if upscaler.player.needs_truth:
         raise PixelenvError(f"{upscaler.player.name} needs the true image, so it cannot upscale")
-    outcome, stamp = Outcome(), Stamp(upscaler, quality)
-    todo = _still_to_do(pairs, upscaler.scale, stamp, overwrite, outcome)
+    outcome, fingerprint = Outcome(), Fingerprint(upscaler, quality)
+    todo = _still_to_do(pairs, upscaler.scale, fingerprint, overwrite, outcome)
     total, done = sum(pixels for *_, pixels in todo), 0
 
     def write(source: Path, target: Path, photo: Photo) -> None:
         try:
-            stamp.put_on(photo.exif, source)
+            fingerprint.put_on(photo.exif, source)
             write_photo(target, photo, quality)
             outcome.written.append(target)
         except Exception as error:  # each encoder has its own kinds
@@ -134,7 +134,11 @@ def _finish(writing: Future[None] | None) -> None:
 
 
 def _still_to_do(
-    pairs: Sequence[tuple[Path, Path]], scale: int, stamp: Stamp, overwrite: bool, outcome: Outcome
+    pairs: Sequence[tuple[Path, Path]],
+    scale: int,
+    fingerprint: Fingerprint,
+    overwrite: bool,
+    outcome: Outcome,
 ) -> list[tuple[Path, Path, int]]:
     """This process's share of the pairs, less those that are finished or cannot be."""
     rank, world = rank_and_world()
@@ -153,7 +157,7 @@ def _still_to_do(
             check_memory(result.height * result.width * 3 * 2)  # the encoder needs a copy
             if overwrite or not target.exists():
                 todo.append((source, target, header.height * header.width))
-            elif stamp.is_on(target, source):
+            elif fingerprint.is_on(target, source):
                 outcome.skipped.append(target)
             else:
                 raise PixelenvError(

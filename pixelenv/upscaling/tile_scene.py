@@ -10,9 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pixelenv.task.action import Action
-from pixelenv.task.episode import Scene
-from pixelenv.task.lookup import find_action
+from pixelenv.actions.action import Action
+from pixelenv.actions.lookup import registered_actions
+from pixelenv.task.scene import Scene
 from pixelenv.upscaling.routing import refine
 from pixelenv.upscaling.tiles import Box
 
@@ -37,14 +37,15 @@ def clock(device: torch.device) -> float:
 
 @dataclass(eq=False, kw_only=True)
 class TileScene(Scene):
-    place: Box
+    place: Hashable
+    """Which part of the image this is."""
     meter: Meter
     effort: float
     final_choices: bool
     """No later step will want an output where the first did not."""
 
-    def run(self, action: Action, image: Tensor) -> Tensor:
-        result = super().run(action, image)
+    def run(self, action: Action, *images: Tensor) -> Tensor:
+        result = super().run(action, *images)
         self.meter.pixels[action] += result[:, 0].numel()
         return result
 
@@ -57,7 +58,7 @@ class TileScene(Scene):
             part = self._shared_or_computed(action, box)
             gaps = [box.left, width - box.right, box.top, height - box.bottom]
             self.outputs[action] = (
-                F.pad(part, [gap * self.scale for gap in gaps]) if any(gaps) else part
+                F.pad(part, [gap * self.task.scale for gap in gaps]) if any(gaps) else part
             )
         return self.outputs[action]
 
@@ -65,10 +66,10 @@ class TileScene(Scene):
         shared = self.meter.shared
         if shared is None or self.effort < 1:
             return self._compute(action, box)
-        key = (action, self.place, box, self.interpolation)
+        key = (action, self.place, box, self.task.base, self.task.channels, self.task.clip)
         if key in shared:
             self.meter.seconds_saved += shared[key][1]
-            self.meter.pixels[action] += box.area * self.scale**2
+            self.meter.pixels[action] += box.area * self.task.scale**2
         else:
             self.read_by(action)  # the base is not the action's time
             started = clock(self.input.device)
@@ -76,15 +77,16 @@ class TileScene(Scene):
         return shared[key][0]
 
     def _compute(self, action: Action, box: Box) -> Tensor:
-        source = self._within(action, box)
-        if self.effort == 1 or action.lighter is None:
-            return self.run(action, source)
-        lighter = find_action(action.lighter)
-        light = self.run(lighter, self._within(lighter, box))
-        image = self.input[(..., *box.slices())]
-        return refine(light, image, source, self.scale, self.effort, partial(self.run, action))
+        sources = self._within(action, box)
+        if self.effort == 1 or action.lighter is None or len(sources) > 1:
+            return self.run(action, *sources)
+        lighter = registered_actions()[action.lighter]
+        light = self.run(lighter, *self._within(lighter, box))
+        image, heavy = self.input[(..., *box.slices())], partial(self.run, action)
+        return refine(light, image, sources[0], self.task.scale, self.effort, heavy)
 
-    def _within(self, action: Action, box: Box) -> Tensor:
-        return self.read_by(action)[
-            (..., *box.slices(1 if action.reads == "input" else self.scale))
+    def _within(self, action: Action, box: Box) -> list[Tensor]:
+        return [
+            image[(..., *box.slices(1 if kind == "input" else self.task.scale))]
+            for kind, image in zip(action.reads, self.read_by(action), strict=True)
         ]

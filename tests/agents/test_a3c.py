@@ -5,42 +5,94 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import pixelenv
+from pixelenv.actions.builtin import SEVEN
+from pixelenv.agents.a3c.auxiliary import degradation_statistics, estimate_loss, hint_loss
+from pixelenv.agents.a3c.update import actor_critic_losses, discounted_returns, play_episodes
+from pixelenv.agents.common.distribution import PixelCategorical
+from pixelenv.agents.networks.base import PolicyNetwork
 from pixelenv.agents.networks.lean import Lean
 from pixelenv.agents.networks.paper import Paper
-from pixelenv.agents.networks.router import Router
-from pixelenv.agents.runs.presets import make_config
-from pixelenv.agents.training.auxiliary import estimate_loss, hint_loss
-from pixelenv.agents.training.learner import Learner, discounted, sample
-from pixelenv.agents.training.setup import prepare
+from pixelenv.agents.networks.router import BlindRouter, Router
 from pixelenv.checkpoint import read_checkpoint
-from pixelenv.task.episode import Episode, Scene
-from pixelenv.task.lookup import find_actions
+from pixelenv.images.degrade import parse_degradation
+from pixelenv.task.episode import Episode
+from pixelenv.task.policy import MASKED
+from pixelenv.task.scene import Scene
+from pixelenv.task.task import make_task
 
-CPU = torch.device("cpu")
 
-
-def test_a_hand_worked_return():
+def test_hand_worked_returns_and_losses():
+    """Two agents, three steps, and a discount of a half."""
     rewards = [torch.tensor([1.0, 0]), torch.tensor([2.0, 0]), torch.tensor([4.0, -8])]
-    assert torch.stack(discounted(rewards, 0.5)).tolist() == [[3, -2], [4, -4], [4, -8]]
+    returns = discounted_returns(rewards, 0.5)
+    assert returns.tolist() == [[3, -2], [4, -4], [4, -8]]
+    values = torch.tensor([[1.0, 0], [4, -1], [5, -8]], requires_grad=True)
+    taken = torch.tensor([[0.5, 0.25], [1, 0.5], [0.25, 0.5]]).log().requires_grad_()
+    entropies = torch.tensor([[0.6, 0.6], [0, 0.6], [0.3, 0.3]])
+    losses = actor_critic_losses(taken, values, entropies, returns, 0.5, 0.1)
+    # The advantages are 2, -2; 0, -3; -1, 0. Each log-probability is a multiple of -log 2.
+    assert {name: loss.item() for name, loss in losses.items()} == pytest.approx(
+        {
+            "loss/policy": (2 * 1 - 2 * 2 - 3 * 1 - 1 * 2) * np.log(2) / 6,
+            "loss/value": 0.5 * (4 + 4 + 9 + 1) / 6,
+            "loss/entropy": -0.1 * 2.4 / 6,
+        }
+    )
+    sum(losses.values()).backward()
+    advantages = torch.tensor([[2.0, -2], [0, -3], [-1, 0]])
+    assert torch.allclose(taken.grad, -advantages / 6)
+    assert torch.allclose(values.grad, -advantages / 6)  # none of it from the policy's loss
+
+
+def test_a_hand_worked_rollout():
+    class Brighten(PolicyNetwork):
+        def forward(self, observation):
+            return torch.tensor([MASKED, 0]).view(1, 2, 1, 1), torch.ones(1, 1, 1)
+
+    task = make_task(["keep", "plus-one"], scale=1, steps=2, channels=1)
+    scene = Scene(task, torch.zeros(1, 1, 1, 1), torch.full((1, 1, 1, 1), 3 / 255))
+    rollout = play_episodes(Brighten(), Episode(scene), reward_scale=255**2)
+    assert [each.item() for each in rollout.rewards] == pytest.approx([9 - 4, 4 - 1])
+    assert [each.item() for each in rollout.log_probabilities] == [0, 0]
 
 
 def test_hand_worked_auxiliary_losses():
-    scene = Scene(torch.full((1, 3, 4, 4), 0.5), 1, torch.full((1, 3, 4, 4), 0.6))
+    pixelenv.register_action("nearer", lambda image: image + 0.02, reads="base")
+    pixelenv.register_action("further", lambda image: image - 0.01, reads="base")
+    task = make_task(["keep", "further", "nearer"], scale=1)
+    scene = Scene(task, torch.full((1, 3, 4, 4), 0.5), torch.full((1, 3, 4, 4), 0.6))
     assert estimate_loss(torch.full((1, 4, 4), 0.05), scene) == pytest.approx(0.0025 / 0.0101)
-    pixelenv.register_action("right", lambda image: image + 0.1, reads="base")
-    episode = Episode(scene, find_actions(["keep", "bicubic", "right"], 1))
-    log_probabilities = torch.tensor([0.6, 0.3, 0.1]).log().view(1, 3, 1, 1).expand(1, 3, 4, 4)
-    assert hint_loss(episode, log_probabilities) == pytest.approx(np.log(4))
+    logits = torch.tensor([0.6, 0.3, 0.1]).log().view(1, 3, 1, 1).expand(1, 3, 4, 4)
+    regret, below_bicubic = 20 * np.log10(0.11 / 0.08), 20 * np.log10(0.11 / 0.1)
+    expected = (regret + 2 * below_bicubic) * np.log(1 + 0.3 / 0.1) / 2
+    assert hint_loss(scene, logits, caution=2) == pytest.approx(expected, rel=0.01)
 
 
-def test_sampling_follows_the_probabilities():
-    probabilities = torch.tensor([0.1, 0, 0.6, 0.3]).view(1, 4, 1, 1).expand(1, 4, 200, 200)
-    counts = torch.bincount(sample(probabilities, torch.Generator().manual_seed(0)).flatten())
+def test_degradation_statistics_tell_blur_aliasing_and_noise_apart(photo):
+    specs = ("clean", "blur:0.8", "resize:linear", "noise:10")
+    pairs = [(parse_degradation(spec)(photo, 4, np.random.default_rng(0)), photo) for spec in specs]
+    clean, blurred, aliased, noisy = degradation_statistics(
+        Scene.from_pairs(make_task(["keep"]), pairs, torch.device("cpu"))
+    )
+    assert clean[:4].abs().max() < 0.05
+    assert blurred[:3].sum() < -1
+    assert aliased[3] == pytest.approx(2, abs=0.3)  # a gain of 1, doubled
+    # Luma has 0.67 of the sigma of noise that is independent in each channel.
+    assert noisy[4] == pytest.approx(np.log((0.67 * 10 / 255) ** 2) / 4 + 2.2, abs=0.05)
+
+
+def test_sampling_follows_the_probabilities_and_so_does_the_entropy():
+    logits = torch.tensor([0.1, 0, 0.6, 0.3]).log().clamp_min(MASKED)
+    distribution = PixelCategorical(logits.view(1, 4, 1, 1).expand(1, 4, 200, 200))
+    counts = torch.bincount(distribution.sample().flatten())
     assert (counts / 40_000).tolist() == pytest.approx([0.1, 0, 0.6, 0.3], abs=0.01)
+    assert counts[1] == 0
+    expected = torch.distributions.Categorical(logits=logits).entropy()
+    assert distribution.entropy()[0, 0, 0] == pytest.approx(expected)
 
 
 def test_the_papers_network_has_its_size_and_spreads_returns():
-    network = Paper(7, 4)
+    network = Paper(make_task(SEVEN))
     assert sum(p.numel() for p in network.parameters()) == 487_177
     returns = torch.rand(2, 20, 40)
     assert torch.allclose(network.spread(returns), returns, atol=1e-5)
@@ -51,10 +103,10 @@ def test_the_papers_network_has_its_size_and_spreads_returns():
     assert torch.allclose(network.spread(returns), direct[:, 0], atol=1e-3)
 
 
-@pytest.mark.parametrize("network", [Lean, Router])
+@pytest.mark.parametrize("network", [Lean, Router, BlindRouter])
 @torch.no_grad()
 def test_a_texture_is_judged_alike_at_any_size(network):
-    survey, texture = network(3, 4).survey, torch.rand(1, 3, 8, 8)
+    survey, texture = network(make_task(SEVEN)).survey, torch.rand(1, 3, 8, 8)
     small, large = (survey(texture.repeat(1, 1, n, n))[1] for n in (6, 32))
     assert torch.allclose(small[..., 6, 6], large[..., 6, 6], atol=1e-4)
 
@@ -85,16 +137,15 @@ def test_solves_a_task_whose_best_action_differs_from_pixel_to_pixel(tmp_path, t
     assert (pixelenv.upscale(faded(dots[2], 1, None), 1, run) == dots[2]).mean() > 0.97
 
 
-def test_one_worker_equals_a_plain_loop(quick):
-    settings = {key: value for key, value in quick.items() if key != "device"} | {
-        "threads": 1,
-        "workers": 1,
-    }
-    setup, _ = prepare(make_config("a3c", settings))
-    learner, network = Learner(setup, 0, CPU), setup.agent.network
+def test_one_worker_equals_a_plain_loop(quick, learner_for):
+    settings = {key: value for key, value in quick.items() if key != "device"}
+    settings |= {"threads": 1, "workers": 1}
+    learner = learner_for(**settings)
+    setup, network = learner.setup, learner.setup.agent.network
     adam = torch.optim.Adam(network.parameters())
     for update in range(3):
-        learner.backward(update)
+        learner.shared.start({})  # so that it pulls the weights that Adam has left here
+        learner.compute_gradients(update, update)
         adam.param_groups[0]["lr"] = setup.config.lr / (1 + update / setup.config.decay_updates)
         adam.step()
         place = {"resume": "run"} if update else {"out": "run", **settings}

@@ -7,8 +7,8 @@ from PIL import Image
 
 import pixelenv
 from pixelenv import PixelenvError
+from pixelenv.agents.backbone.trainer import supervised_losses
 from pixelenv.agents.runs.config import BackboneConfig
-from pixelenv.agents.training.backbone import supervised_losses
 from pixelenv.images.resize import shrink
 from pixelenv.sr_backbones.catalogue import pretrained
 

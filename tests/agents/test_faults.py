@@ -198,11 +198,11 @@ def test_a_full_disk_spares_the_last_checkpoint(run, monkeypatch, tmp_path):
 
     checkpoint, path = read_checkpoint(run), tmp_path / "latest.safetensors"
     checkpoint.write(path)
-    checkpoint.header["scale"] = 2
+    checkpoint.header["task"]["scale"] = 2
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(PixelenvError, match=r"cannot write .*latest.safetensors: No space"):
         checkpoint.write(path)
-    assert read_checkpoint(path).header["scale"] == 4
+    assert read_checkpoint(path).header["task"]["scale"] == 4
     assert list(tmp_path.iterdir()) == [path]
 
 

@@ -6,15 +6,15 @@ import torch.nn.functional as F
 
 import pixelenv
 from pixelenv import PixelenvError
-from pixelenv.agents.runs.presets import make_config, preset_names, read_preset
-from pixelenv.agents.training.learner import Learner
-from pixelenv.agents.training.setup import prepare
-from pixelenv.agents.training.vgg import VGGDistance
+from pixelenv.actions.lookup import find_action
+from pixelenv.agents.common.vgg import VGGDistance
+from pixelenv.agents.runs.presets import preset_names, read_preset
 from pixelenv.checkpoint import read_checkpoint
 from pixelenv.hardware import precision
 from pixelenv.sr_backbones.catalogue import pretrained
-from pixelenv.task.episode import Episode, Scene
-from pixelenv.task.lookup import find_action
+from pixelenv.task.episode import Episode
+from pixelenv.task.scene import Scene
+from pixelenv.task.task import make_task
 
 
 def test_the_distance_is_that_of_conv2_2(vgg_shaped, vgg_file):
@@ -50,12 +50,11 @@ def test_without_the_weights_it_says_how_to_go_on(quick, monkeypatch):
 
 def test_a_backbone_learns_only_from_its_own_pixels():
     tuned = [find_action(name).with_own_weights() for name in ("espcn", "edsr-lite")]
-    episode = Episode(
-        Scene(torch.rand(1, 3, 6, 6) / 2 + 0.25, 2), [find_action("keep"), *tuned], tuned
-    )
+    task = make_task(["keep", *tuned], scale=2)
+    episode = Episode(Scene(task, torch.rand(1, 3, 6, 6) / 2 + 0.25), tuned)
     choice = torch.zeros(1, 12, 12).long()
     choice[:, :4] = 1
-    episode.step(choice)
+    episode.advance(choice)
     output = episode.scene.outputs[tuned[0]]
     output.retain_grad()
     episode.current.sum().backward()
@@ -98,18 +97,11 @@ def test_every_chosen_network_is_tuned_and_no_other(quick, vgg_file, photo):
     assert not any(changed(find_action(name).module for name in names))
 
 
-def test_no_cached_output_outlives_its_weights(quick, vgg_file):
+def test_no_cached_output_outlives_its_weights(learner_for):
     pixelenv.register_action("frozen", lambda image: image, reads="base", cost=1)
-    settings = {
-        "data": quick["data"],
-        "crop": 8,
-        "actions": ["frozen", "espcn"],
-        "finetune": True,
-        "vgg": vgg_file,
-    }
-    learner = Learner(prepare(make_config("a3c", settings))[0], 0, torch.device("cpu"))
+    learner = learner_for(actions=["frozen", "espcn"], finetune=True, vgg_weight=0, pixel_weight=1)
     for update in range(2):
-        learner.backward(update)
+        learner.compute_gradients(update, update)
     [scene] = learner.scenes.pool.values()
     assert [action.name for action in scene.outputs] == ["frozen"]
 

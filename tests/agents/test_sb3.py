@@ -6,6 +6,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 import pixelenv
 from pixelenv.agents.sb3 import FlatActions, PixelA2C, PixelPolicy, PixelPPO, PixelVecEnv
@@ -79,3 +80,38 @@ def test_the_policy_also_runs_under_plain_ppo(options):
         batch_size=5,
     )
     assert model.learn(10).rollout_buffer.advantages.shape == (10, 1)
+
+
+def test_a_bare_env_with_its_own_steps_needs_no_wrapper(options, photo):
+    model = PixelPPO(PixelPolicy, gymnasium.make(pixelenv.ENV_ID, steps=3, **options), batch_size=3)
+    assert model.learn(6).rollout_buffer.rewards.shape == (3, 96)
+    assert model.as_policy().task.steps == 3
+
+
+def test_wrappers_that_change_observations_are_refused_by_name(options):
+    def single():
+        return gymnasium.make(pixelenv.ENV_ID, **options)
+
+    halved = gymnasium.wrappers.TransformObservation(single(), lambda x: x / 2, None)
+    for name, env in (
+        ("VecNormalize", VecNormalize(PixelVecEnv(4, **options))),
+        ("VecFrameStack", VecFrameStack(PixelVecEnv(4, **options), 2, "first")),
+        ("NormalizeObservation", gymnasium.wrappers.NormalizeObservation(single())),
+        ("TransformObservation", halved),
+    ):
+        with pytest.raises(pixelenv.PixelenvError, match=f"{name}.* changes the observations"):
+            PixelPPO(PixelPolicy, env, batch_size=5).learn(5)
+    harmless = VecNormalize(PixelVecEnv(4, **options), norm_obs=False)
+    assert PixelPPO(PixelPolicy, harmless).learn(20).num_timesteps == 20
+
+
+def test_a_policy_keeps_a_trained_action_that_has_a_shipped_ones_name(options, photos, photo):
+    small = {"data": photos, "crop": 8, "updates": 1, "validation_crops": 1}
+    run = pixelenv.train("backbone", name="espcn", out="runs/espcn", **small)
+    PixelPPO(PixelPolicy, PixelVecEnv(4, **options | {"actions": ["runs/espcn"]})).save("model")
+    ours, trained, shipped = (
+        pixelenv.upscale(photo[:16, :16], 4, policy)
+        for policy in (PixelPPO.load("model").as_policy(), run, "espcn")
+    )
+    assert np.array_equal(ours, trained)
+    assert not np.array_equal(ours, shipped)

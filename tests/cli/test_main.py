@@ -6,15 +6,16 @@ import torch
 
 import pixelenv
 from pixelenv.agents.runs.run import Run
-from pixelenv.cli.main import COMMANDS
+
+COMMANDS = ["upscale", "train a3c", "train ppo", "train backbone", "visualize", "benchmark"]
+COMMANDS += ["analyze", "actions", "export", "speed"]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_help_has_an_example(cli, capsys, name):
-    assert name in cli("--help")[1]
-    with pytest.raises(SystemExit, match="0"):
-        cli(*name.split(), "--help")
-    assert f"Example: pixelenv {name}" in capsys.readouterr().out
+def test_help_has_an_example(cli, name):
+    assert name.split()[0] in cli("--help")[1]
+    status, output, _ = cli(*name.split(), "--help")
+    assert (status, f"Example: pixelenv {name}" in output) == (0, True)
 
 
 def test_help_imports_no_torch(python):
@@ -59,11 +60,10 @@ def test_flags_override_a_preset_and_the_run_ends_with_a_table(cli, quick_flags)
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("upscal", "did you mean 'upscale'"),
         ("train a3c --data nowhere", "nowhere: no such file or folder"),
         ("train a3c --data .", "holds no images"),
         ("train a3c --actions kep", "did you mean 'keep'"),
-        ("train a3c --minutes 0", "minutes must be above 0"),
+        ("train a3c --minutes 0", "minutes should be greater than 0"),
         ("train a3c --minutes 1 --updates 1", "not both"),
         ("train a3c --degradation fog", "unknown degradation"),
         ("train a3c --config papre", "did you mean 'paper'"),
@@ -71,9 +71,6 @@ def test_flags_override_a_preset_and_the_run_ends_with_a_table(cli, quick_flags)
         ("train a3c --plugin missing.py", "missing.py"),
         ("train a3c --batch 60000 --crop 100", "pixels"),
         ("train ppo --network router", "a3c only"),
-        ("upscale a.png", "--out"),
-        ("upscale a.png --out b.png --scale 5", "--scale"),
-        ("train a3c --minuets 1", "--minuets"),
         ("train backbone", "name the network"),
         ("upscale embedded:coins --out a.png --policy seven --scale 1", "not at x1"),
         ("upscale embedded:coins --out a.png --policy greedy-oracle", "needs the true image"),
@@ -99,6 +96,15 @@ def test_bad_input_gets_one_line_and_leaves_nothing(cli, command, cause):
     assert (status, output, errors.count("\n")) == (1, "", 1)
     assert cause in errors
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("upscal", "upscale"), ("upscale a.png", "--out"), ("train a3c --minuets 1", "--minuets")],
+)
+def test_flags_that_do_not_parse_are_named(cli, command, cause):
+    status, _, errors = cli(*command.split())
+    assert (status, cause in errors) == (2, True)
 
 
 def test_speed_reports_a_figure_and_the_memory(cli):

@@ -1,7 +1,10 @@
 import io
 
+import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from pixelenv import PixelenvError
@@ -72,3 +75,39 @@ def test_bad_degradations_are_named(spec, message):
 def test_a_users_degradation_is_checked():
     with pytest.raises(PixelenvError, match=r"\(128, 128, 3\)"):
         degrade(lambda truth, scale, rng: truth, GREY, 2, np.random.default_rng())
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("linear", cv2.INTER_LINEAR), ("cubic", cv2.INTER_CUBIC), ("area", cv2.INTER_AREA)],
+)
+def test_opencvs_reductions(photo, name, method):
+    expected = cv2.resize(photo, (64, 48), interpolation=method)
+    assert np.array_equal(applied(f"resize:{name}", photo, 4), expected)
+
+
+def test_pillows_reduction_and_webp(photo):
+    small, stream = Image.fromarray(photo).resize((64, 48), Image.Resampling.LANCZOS), io.BytesIO()
+    small.save(stream, "WEBP", quality=75)
+    assert np.array_equal(applied("resize:lanczos+webp:75", photo, 4), Image.open(stream))
+
+
+def test_float_noise_is_neither_rounded_nor_clipped():
+    noisy = applied("float-noise:25", GREY[..., :1] * 0, 1) * 255
+    assert (noisy.mean(), noisy.std()) == pytest.approx((0, 25), abs=0.3)
+    assert len(np.unique(noisy)) > 60_000
+
+
+def test_poisson_and_salt_and_pepper_have_their_strengths():
+    assert applied("poisson:100", GREY, 1).var() == pytest.approx(128 * 255 / 100, rel=0.03)
+    hit = applied("salt-and-pepper:0.2", GREY, 1)
+    assert [(hit == level).mean() for level in (0, 255)] == pytest.approx([0.1, 0.1], abs=0.005)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 4), st.sampled_from([1, 3]), st.integers(1, 20))
+@settings(max_examples=150)
+def test_any_wild_draw_is_a_seeded_input_of_the_right_size(photo, seed, scale, channels, side):
+    truth, wild = photo[: side * scale, : 24 * scale, :channels], parse_degradation("wild")
+    first, second = (degrade(wild, truth, scale, np.random.default_rng(seed)) for _ in range(2))
+    assert np.array_equal(first, second)
+    assert abs(first.mean() - truth.mean()) < 12

@@ -13,8 +13,8 @@ from PIL import Image, ImageColor
 
 import pixelenv
 from pixelenv import PixelenvError
+from pixelenv.actions.lookup import find_action
 from pixelenv.pictures.analysis import diffusion_index, power_spectrum, receptive_field
-from pixelenv.task.lookup import find_action
 
 
 class Stripes:

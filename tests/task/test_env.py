@@ -20,7 +20,9 @@ def options(photos):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("extra", [{}, {"reuse": 3}, {"scale": 1, "actions": LIGHT[:3]}])
+@pytest.mark.parametrize(
+    "extra", [{}, {"reuse": 3, "steps": 2, "channels": 1}, {"scale": 1, "actions": LIGHT[:3]}]
+)
 def test_passes_gymnasiums_checker(options, extra):
     env = gymnasium.make(ENV_ID, render_mode="rgb_array", **options | extra)
     check_env(env.unwrapped)
@@ -152,8 +154,59 @@ def test_bad_actions_are_refused(options, action):
         ({"size": 30}, "multiple of the scale"),
         ({"actions": ["espnc"]}, "'espcn'"),
         ({"scale": 1}, "not at x1"),
+        ({"scale": 2.5}, "scale should be a valid integer"),
+        ({"steps": 65}, "steps should be less than or equal to 64"),
+        ({"channels": 2}, "channels should be 1 or 3"),
+        ({"actions": ["espcn@1.5"]}, "is no blend"),
+        ({"stesp": 3}, "did you mean 'steps'"),
     ],
 )
 def test_bad_options_are_refused(options, extra, message):
     with pytest.raises(PixelenvError, match=message):
         gymnasium.make(ENV_ID, **options | extra)
+
+
+def test_resets_in_the_same_step_when_asked(options):
+    envs = gymnasium.make_vec(ENV_ID, 2, autoreset_mode=AutoresetMode.SAME_STEP, steps=3, **options)
+    envs = wrappers.RecordEpisodeStatistics(envs)
+    envs.reset(seed=0)
+    for step in range(1, 7):
+        observations, _, terminated, _, info = envs.step(envs.action_space.sample())
+        assert terminated.all() == (step % 3 == 0)
+    assert (observations[1, 9, 0, 0], info["final_obs"][1][9, 0, 0]) == (1, 0)
+    assert info["episode"]["l"].tolist() == [3, 3]
+
+
+def test_a_list_of_seeds_gives_each_member_its_own(options):
+    single = gymnasium.make(ENV_ID, **options)
+    batch = gymnasium.make_vec(ENV_ID, 2, **options).reset(seed=[1, 2])[0]
+    assert np.allclose(batch, [single.reset(seed=seed)[0] for seed in (1, 2)], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("loose", "exact"),
+    [
+        ({"degradation": None}, {"degradation": "clean"}),
+        ({"degradation": ["noise:9", "jpeg:20"]}, {"degradation": "noise:9,jpeg:20"}),
+        ({"scale": 2.0}, {"scale": 2}),
+    ],
+)
+def test_settings_as_people_type_them(options, loose, exact):
+    ours, theirs = (gymnasium.make(ENV_ID, **options | each) for each in (loose, exact))
+    assert np.array_equal(ours.reset(seed=0)[0], theirs.reset(seed=0)[0])
+
+
+def test_a_wrong_shape_is_named_as_the_single_env_has_it(options):
+    env = gymnasium.make(ENV_ID, **options).unwrapped
+    env.reset()
+    with pytest.raises(PixelenvError, match=r"shape \(8, 12\), not int64 of shape \(12, 8\)"):
+        env.step(np.zeros((12, 8), np.int64))
+
+
+def test_grey_unclipped_noise_reaches_the_agents(options):
+    settings = {"scale": 1, "channels": 1, "clip": False, "degradation": "float-noise:200"}
+    env = gymnasium.make(ENV_ID, **options | {"actions": ["keep"]}, **settings)
+    observation, _ = env.reset(seed=0)
+    assert observation.shape == (4, 8, 12)
+    assert observation.min() < 0 < 1 < observation.max()
+    assert observation in env.observation_space

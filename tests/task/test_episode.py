@@ -4,48 +4,57 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pixelenv
-from pixelenv.task.builtin import SEVEN
-from pixelenv.task.episode import Episode, PackedObservation, Scene
-from pixelenv.task.lookup import find_actions
-from pixelenv.task.policy import Player, choose, highest
-from pixelenv.task.reward import Payoff
+from pixelenv.actions.builtin import SEVEN
+from pixelenv.task.episode import Episode
+from pixelenv.task.observation import PackedObservation
+from pixelenv.task.policy import Player, argmax, choose
+from pixelenv.task.scene import Scene
+from pixelenv.task.task import make_task
+
+EVERYWHERE = torch.zeros(1, 2, 2).long()
 
 
 def flat(level, side=2):
     return torch.full((1, 3, side, side), level / 255)
 
 
-def random_scene(seed, scale=2):
+def episode_on(image, truth, actions, scale=1, **settings):
+    return Episode(Scene(make_task(actions, scale=scale, **settings), image, truth))
+
+
+def random_episode(seed, actions, scale=2, channels=3, **settings):
     generator = torch.Generator().manual_seed(seed)
-    image, truth = (torch.rand(2, 3, 4 * s, 5 * s, generator=generator) for s in (1, scale))
-    return Scene(image, scale, truth), generator
+    images = (torch.rand(2, channels, 4 * s, 5 * s, generator=generator) for s in (1, scale))
+    return episode_on(*images, actions, scale, channels=channels, **settings), generator
 
 
 def test_a_hand_worked_reward():
-    episode = Episode(Scene(flat(100), 1, flat(103)), find_actions(SEVEN[:3], 1))
-    reward = Payoff().step(episode, torch.tensor([[[0, 1], [2, 2]]]))
+    reward = episode_on(flat(100), flat(103), SEVEN[:3]).step(torch.tensor([[[0, 1], [2, 2]]]))
     # Three channels, each 3 levels off before, and then 4, 3, 2 and 2.
     expected = 3 * torch.tensor([[[9.0 - 16, 0], [9 - 4, 9 - 4]]]) / 255**2
     assert torch.allclose(reward, expected, atol=1e-8)
 
 
 def test_a_hand_worked_relative_luma_reward():
-    episode = Episode(Scene(flat(100), 1, flat(110)), find_actions(["plus-one"], 1))
-    reward = Payoff("luma", relative=True).step(episode, torch.zeros(1, 2, 2).long())
+    episode = episode_on(flat(100), flat(110), ["plus-one"], reward="luma", relative=True)
+    reward = episode.step(EVERYWHERE)
     assert reward[0, 0, 0].item() == pytest.approx((100 - 81) / (100 + 1e-4 * 255**2), rel=1e-3)
 
 
-@given(st.integers(0, 10**6), st.sampled_from([2, 3, 4]), st.booleans())
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([2, 3, 4]),
+    st.booleans(),
+    st.integers(1, 9),
+    st.sampled_from([1, 3]),
+)
 @torch.no_grad()
-def test_rewards_sum_to_the_fall_in_error_for_any_actions(seed, scale, by_input_pixel):
-    scene, generator = random_scene(seed, scale)
-    episode = Episode(
-        scene, find_actions(["minus-one", "plus-one", "espcn", "sharpen", "keep"], scale)
-    )
+def test_rewards_sum_to_the_fall_in_error_in_any_task(seed, scale, by_input_pixel, steps, channels):
+    actions = ["minus-one", "espcn@0.3", "espcn", "sharpen", "keep"]
+    episode, generator = random_episode(seed, actions, scale, channels, steps=steps)
+    scene = episode.scene
     shape = (scene.input if by_input_pixel else scene.truth)[:, 0].shape
-    total = sum(
-        Payoff().step(episode, torch.randint(5, shape, generator=generator)) for _ in range(5)
-    )
+    total = sum(episode.step(torch.randint(5, shape, generator=generator)) for _ in range(steps))
     before, after = (
         (scene.truth - image).square().sum(1) for image in (scene.start, episode.current)
     )
@@ -57,13 +66,41 @@ def test_rewards_sum_to_the_fall_in_error_for_any_actions(seed, scale, by_input_
 @given(st.integers(0, 10**6))
 @torch.no_grad()
 def test_each_pixel_takes_its_own_actions_value(seed):
-    scene, generator = random_scene(seed)
-    actions = find_actions(SEVEN, 2)
-    episode, choice = Episode(scene, actions), torch.randint(7, (2, 8, 10), generator=generator)
-    values = torch.stack([episode.outcome(action) for action in actions])
+    episode, generator = random_episode(seed, [*SEVEN, "vdsr@0.5"])
+    choice = torch.randint(8, (2, 8, 10), generator=generator)
+    values = torch.stack([episode.outcome(action) for action in episode.task.actions])
     episode.step(choice)
     expected = values.gather(0, choice[None, :, None].expand(1, -1, 3, -1, -1))[0]
     assert torch.equal(episode.current, expected.clamp(0, 1))
+
+
+def test_a_blend_moves_its_share_of_what_is_left_and_runs_its_action_once():
+    calls = []
+    pixelenv.register_action("target", lambda base: calls.append(1) or base * 0 + 180 / 255)
+    episode, levels = episode_on(flat(100), None, ["target@0.5", "target@0.25"]), []
+    for _ in range(2):
+        episode.advance(torch.tensor([[[0, 1], [0, 1]]]))
+        levels += (episode.current[0, 0, 0] * 255).tolist()
+    assert levels == pytest.approx([140, 120, 160, 135])
+    assert calls == [1]
+
+
+def test_an_action_gets_each_image_that_it_names():
+    def back_project(current, input, base, scale):
+        return current + (base - current) / 2 + input.mean() * scale
+
+    episode = episode_on(flat(10), None, ["plus-one", back_project], scale=2)
+    for action in (0, 0, 1):
+        episode.advance(EVERYWHERE + action)
+    assert torch.allclose(episode.current, flat(12 - 1 + 20, side=4), atol=1e-6)
+
+
+@pytest.mark.parametrize(("clip", "level"), [(True, 255), (False, 257)])
+def test_clipping_can_be_turned_off(clip, level):
+    episode = episode_on(flat(254), None, ["plus-one"], clip=clip)
+    for _ in range(3):
+        episode.advance(EVERYWHERE)
+    assert torch.allclose(episode.observe().current, flat(level))
 
 
 def test_only_picked_actions_run_and_those_of_the_base_once():
@@ -72,28 +109,28 @@ def test_only_picked_actions_run_and_those_of_the_base_once():
         pixelenv.register_action(
             name, lambda image, name=name: calls.append(name) or image, reads=reads
         )
-    episode = Episode(Scene(flat(9), 1), find_actions(["fixed", "live", "unpicked"], 1))
+    episode = episode_on(flat(9), None, ["fixed", "live", "unpicked"])
     for _ in range(5):
-        episode.step(torch.tensor([[[0, 1], [1, 0]]]))
+        episode.advance(torch.tensor([[[0, 1], [1, 0]]]))
     assert sorted(calls) == ["fixed"] + ["live"] * 5
 
 
 def test_networks_read_the_base_unclipped_and_agents_see_it_clipped():
     seen = []
     pixelenv.register_action("spy", lambda image: seen.append(image.max()) or image, reads="base")
-    edge = torch.tensor([0.0, 0, 1, 1]).expand(1, 3, 4, 4)
-    episode = Episode(Scene(edge, 2), find_actions(["spy"], 2))
-    episode.step(torch.zeros(1, 8, 8).long())
+    episode = episode_on(torch.tensor([0.0, 0, 1, 1]).expand(1, 3, 4, 4), None, ["spy"], scale=2)
+    episode.advance(torch.zeros(1, 8, 8).long())
     assert seen[0] > 1.05
     assert episode.observe().tensor().max() == 1
 
 
-def test_an_observation_survives_its_tensor():
-    episode = Episode(random_scene(0)[0], find_actions(["plus-one"], 2))
+@pytest.mark.parametrize(("steps", "channels"), [(5, 3), (64, 1)])
+def test_an_observation_survives_its_tensor(steps, channels):
+    episode, _ = random_episode(0, ["plus-one"], steps=steps, channels=channels)
     for _ in range(3):
-        episode.step(torch.zeros(2, 8, 10).long())
+        episode.advance(torch.zeros(2, 8, 10).long())
     original = episode.observe()
-    unpacked = PackedObservation(original.tensor(), 2)
+    unpacked = PackedObservation(original.tensor(), episode.task)
     assert unpacked.step.tolist() == [3, 3]
     for part in ("current", "base", "input"):
         assert torch.equal(getattr(unpacked, part), getattr(original, part))
@@ -101,23 +138,23 @@ def test_an_observation_survives_its_tensor():
 
 def test_those_who_pick_a_network_split_its_price_once():
     pixelenv.register_action("costly", lambda image: image, reads="base", cost=10)
-    episode = Episode(Scene(flat(9), 1, flat(9)), find_actions(["keep", "costly"], 1))
-    payoff, choice = Payoff(price=0.01), torch.tensor([[[0, 0], [0, 1]]])
-    assert payoff.step(episode, choice).flatten().tolist() == pytest.approx([0, 0, 0, -0.4])
-    assert payoff.step(episode, choice).abs().max() == 0
+    episode = episode_on(flat(9), flat(9), ["keep", "costly"], price=0.01)
+    choice = torch.tensor([[[0, 0], [0, 1]]])
+    assert episode.step(choice).flatten().tolist() == pytest.approx([0, 0, 0, -0.4])
+    assert episode.step(choice).abs().max() == 0
 
 
 def test_a_network_that_few_want_gives_way_to_their_next_choice():
     scores = torch.tensor([1.0, 0, -1, -1]).view(1, 4, 1, 1).repeat(1, 1, 10, 10)
     scores[0, :, 0, 0] = torch.tensor([0, 1, 2, -1])
     scores[0, 3, 5:] = 2
-    player = Player("fixed", find_actions(["keep", "plus-one", "vdsr", "espcn"], 2))
+    episode = episode_on(flat(9, 5), None, ["keep", "plus-one", "vdsr", "espcn"], scale=2)
+    player = Player("fixed", episode.task)
     player.decide = lambda episode: scores
-    choice = choose(player, Episode(Scene(flat(9, 5), 2), player.actions))
-    assert torch.bincount(choice.flatten()).tolist() == [49, 1, 0, 50]
+    assert torch.bincount(choose(player, episode).flatten()).tolist() == [49, 1, 0, 50]
 
 
 @given(st.integers(0, 10**6), st.integers(1, 40))
-def test_highest_is_argmax(seed, actions):
+def test_argmax_is_torchs(seed, actions):
     scores = torch.randn(2, actions, 3, 4, generator=torch.Generator().manual_seed(seed))
-    assert torch.equal(highest(scores).long(), scores.argmax(1))
+    assert torch.equal(argmax(scores).long(), scores.argmax(1))

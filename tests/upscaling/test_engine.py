@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
@@ -25,7 +26,7 @@ def degraded(spec, truth, scale):
 
 def work_of(policy, image, scale=2, **options):
     meter = Meter()
-    Upscaler(pixelenv.load_policy(policy, scale), scale, CPU, **options)(image, meter=meter)
+    Upscaler(pixelenv.load_policy(policy, scale), CPU, **options)(image, meter=meter)
     return {action.name: pixels / scale**2 for action, pixels in meter.pixels.items()}
 
 
@@ -52,6 +53,24 @@ def test_tiled_against_whole(photo, policy):
     whole, tiled = (pixelenv.upscale(small, 2, policy, tile=tile) for tile in (0, 64))
     assert psnr(photo, tiled) == pytest.approx(psnr(photo, whole), abs=0.03)
     assert np.abs(whole[:, 126:130] - tiled[:, 126:130].astype(float)).mean() < 1
+
+
+@pytest.mark.parametrize("steps", [1, 5, 10])
+def test_an_actions_reach_grows_with_every_step(photo, steps):
+    pixelenv.register_action(
+        "shift", lambda image: F.pad(image, (4, -4, 0, 0), mode="replicate"), margin=4
+    )
+
+    class Always:
+        actions = ("shift",)
+
+        def act(self, observation):
+            return observation.input[:, 0].long() * 0
+
+    Always.steps = steps
+    whole, tiled = (pixelenv.upscale(photo, 1, Always(), tile=tile) for tile in (0, 32))
+    assert np.array_equal(whole[:, 4 * steps :], photo[:, : -4 * steps])
+    assert np.array_equal(whole, tiled)
 
 
 @given(

@@ -15,13 +15,13 @@ import numpy as np
 from PIL import Image
 
 import pixelenv
+from pixelenv.actions.plugins import load_plugins
 from pixelenv.agents.runs.run import Run
 from pixelenv.errors import PixelenvError
 from pixelenv.images.reading import read_rgb
 from pixelenv.images.resize import crop_to_multiple, shrink
 from pixelenv.images.sources import embedded
 from pixelenv.sr_backbones.catalogue import BACKBONES
-from pixelenv.task.plugins import load_plugins
 
 LIGHT_ACTIONS = ["keep", "minus-one", "plus-one", "sharpen", "espcn"]
 STEP_RATE = "M pixel-steps/s"

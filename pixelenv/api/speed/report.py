@@ -12,12 +12,12 @@ from typing import Any
 import psutil
 import torch
 
+from pixelenv.actions.plugins import LOADED
 from pixelenv.agents.policies.lookup import load_policy
 from pixelenv.api.speed.cases import Case, Setting, all_cases, policy_cases
 from pixelenv.atomic import write_text
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import choose_device, cores
-from pixelenv.task.plugins import LOADED
 from pixelenv.terminal import print_table, progress_bar
 
 SAMPLE_SECONDS = 0.1

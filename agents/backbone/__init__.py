@@ -1,0 +1,1 @@
+"""`train backbone`: supervised training of one network."""

@@ -1,0 +1,58 @@
+"""The optimisers of backbone training."""
+
+import torch
+from torch import Tensor, nn
+
+from pixelenv.agents.common.optimisation import load_named_state, named_state
+from pixelenv.agents.runs.config import BackboneConfig
+from pixelenv.checkpoint import Checkpoint, grouped
+
+WEIGHT_DECAY = 0.03
+TAIL_RATE = 0.1
+LEAST_MATRIX_SIDE = 16
+
+
+class BackboneOptimiser:
+    """Adam for everything; or Muon for the dense layers, and a tenth of the rate for the tails."""
+
+    def __init__(self, network: nn.Module, config: BackboneConfig) -> None:
+        dense, tails, rest = [], [], []
+        for name, weight in network.named_parameters():
+            if config.optimizer == "muon" and name.startswith("tail"):
+                tails.append(weight)
+            elif (
+                config.optimizer == "muon"
+                and weight.ndim > 1
+                and min(weight.shape[0], weight[0].numel()) >= LEAST_MATRIX_SIDE
+                and weight.shape[1] > 1
+            ):
+                dense.append(weight)
+            else:
+                rest.append(weight)
+        groups = [{"params": rest, "share": 1.0}, {"params": tails, "share": TAIL_RATE}]
+        self.parts: dict[str, torch.optim.Optimizer] = {
+            "adam": torch.optim.Adam(groups, betas=(0.9, config.beta2), foreach=True)
+        }
+        # Muon takes only matrices, so it gets views of the convolutions' weights.
+        self.matrices = [(weight, weight.detach().view(len(weight), -1)) for weight in dense]
+        if dense:
+            group = {"params": [matrix for _, matrix in self.matrices], "share": 1.0}
+            self.parts["muon"] = torch.optim.Muon(
+                [group], weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
+            )
+
+    def step(self, rate: float) -> None:
+        for weight, matrix in self.matrices:
+            matrix.grad = None if weight.grad is None else weight.grad.reshape(matrix.shape)
+        for optimiser in self.parts.values():
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group["share"]
+            optimiser.step()
+
+    def state(self) -> dict[str, Tensor]:
+        states = (grouped(name, named_state(part)) for name, part in self.parts.items())
+        return {key: tensor for state in states for key, tensor in state.items()}
+
+    def load(self, checkpoint: Checkpoint) -> None:
+        for name, part in self.parts.items():
+            load_named_state(part, checkpoint.group(f"optimiser/{name}"))

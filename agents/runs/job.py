@@ -1,0 +1,28 @@
+"""What a trainer is handed."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+
+from pixelenv.agents.runs.budget import Progress
+from pixelenv.agents.runs.config import TrainConfig
+from pixelenv.agents.runs.run import Run
+from pixelenv.checkpoint import Checkpoint
+from pixelenv.task.task import Task
+
+Config = TypeVar("Config", bound=TrainConfig, covariant=True)
+
+
+@dataclass(frozen=True)
+class Job(Generic[Config]):
+    run: Run
+    config: Config
+    task: Task
+    device: torch.device
+    progress: Progress
+    resumed: Checkpoint | None = None
+
+    @property
+    def optimiser_state(self) -> dict[str, torch.Tensor]:
+        return self.resumed.group("optimiser") if self.resumed else {}

@@ -1,0 +1,1 @@
+"""What an action is, the registry, and the built-in ones."""
