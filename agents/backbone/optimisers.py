@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from pixelenv.agents.backbone.muon import Muon
 from pixelenv.agents.common.optimisation import load_named_state, named_state
 from pixelenv.agents.runs.config import BackboneConfig
 from pixelenv.checkpoint import Checkpoint, grouped
 
-WEIGHT_DECAY = 0.03
 TAIL_RATE = 0.1
 LEAST_MATRIX_SIDE = 16
 
@@ -33,17 +33,10 @@ class BackboneOptimiser:
         self.parts: dict[str, torch.optim.Optimizer] = {
             "adam": torch.optim.Adam(groups, betas=(0.9, config.beta2), foreach=True)
         }
-        # Muon takes only matrices, so it gets views of the convolutions' weights.
-        self.matrices = [(weight, weight.detach().view(len(weight), -1)) for weight in dense]
         if dense:
-            group = {"params": [matrix for _, matrix in self.matrices], "share": 1.0}
-            self.parts["muon"] = torch.optim.Muon(
-                [group], weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
-            )
+            self.parts["muon"] = Muon([{"params": dense, "share": 1.0}])
 
     def step(self, rate: float) -> None:
-        for weight, matrix in self.matrices:
-            matrix.grad = None if weight.grad is None else weight.grad.reshape(matrix.shape)
         for optimiser in self.parts.values():
             for group in optimiser.param_groups:
                 group["lr"] = rate * group["share"]
