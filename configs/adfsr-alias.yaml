@@ -8,4 +8,4 @@ lr: 1e-3
 freeze: [dilated, directed, spatial]
 compile: true
 validation_crops: 24
-updates: 1300
+updates: 700

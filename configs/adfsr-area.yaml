@@ -8,4 +8,4 @@ lr: 5e-4
 freeze: [dilated, directed, spatial]
 compile: true
 validation_crops: 24
-updates: 800
+updates: 350

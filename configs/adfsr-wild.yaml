@@ -9,4 +9,4 @@ lr: 1e-3
 freeze: [dilated, directed, spatial]
 compile: true
 validation_crops: 48
-updates: 2600
+updates: 1400

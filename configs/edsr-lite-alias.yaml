@@ -7,4 +7,4 @@ degradation: >-
 jitter: 7
 lr: 1.5e-3
 text: 0.02
-updates: 4800
+updates: 3000

@@ -8,4 +8,4 @@ lr: 1e-3
 soft: 0.03
 real: 0
 validation_crops: 56
-updates: 2200
+updates: 1200

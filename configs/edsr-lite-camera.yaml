@@ -8,4 +8,4 @@ text: 0
 synthetic: 0
 swap_colours: 0
 soft: 0
-updates: 1000
+updates: 600

@@ -3,4 +3,4 @@ extends: edsr-lite-area
 degradation: blur:0.3-0.5, blur:0.3-0.5, blur:0.25-0.55, resize:bilinear
 text: 0
 soft: 0
-updates: 2600
+updates: 1400

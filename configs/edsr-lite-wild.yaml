@@ -18,4 +18,4 @@ swap_colours: 0.2
 soft: 0.06
 real: 0.03
 validation_crops: 168
-updates: 15000
+updates: 8400

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from pixelenv.errors import PixelenvError
+from pixelenv.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pixelenv.actions.plugins import register_action as register_action
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from pixelenv.api.upscaling import upscale as upscale
     from pixelenv.api.visualizing import analyze as analyze
     from pixelenv.api.visualizing import visualize as visualize
-
-__version__ = "0.2.0"
 
 ENV_ID = "pixelenv/SuperResolution-v0"
 

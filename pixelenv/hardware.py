@@ -18,6 +18,8 @@ from pixelenv.errors import PixelenvError
 
 Precision = Literal["fast", "float32"]
 
+DEVICES = "cpu, cuda, cuda:N or mps"
+
 _precision: ContextVar[Precision] = ContextVar("precision", default="fast")
 
 if hasattr(os, "register_at_fork"):
@@ -26,18 +28,24 @@ if hasattr(os, "register_at_fork"):
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, or the best present. Under torchrun, each rank gets its own GPU."""
+    """The named device, or else CUDA if there is any. Under torchrun each rank has its own GPU."""
     _reuse_freed_memory()
+    # Asks the driver without starting CUDA, which a process could no longer use once it has forked.
+    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     if name is None or name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)
     except RuntimeError:
-        raise PixelenvError(f"unknown device '{name}': use cpu, cuda or cuda:N") from None
+        raise PixelenvError(f"unknown device '{name}': use {DEVICES}") from None
     if device.type == "cpu":
         return device
+    if device.type == "mps":
+        if not torch.backends.mps.is_available():
+            raise PixelenvError("MPS is not available: it needs a Mac with Apple's own chip")
+        return torch.device("mps", 0)  # as its tensors name it
     if device.type != "cuda":
-        raise PixelenvError(f"device '{name}' is not supported: use cpu, cuda or cuda:N")
+        raise PixelenvError(f"device '{name}' is not supported: use {DEVICES}")
     if not torch.cuda.is_available():
         raise PixelenvError("CUDA is not available: there is no GPU, or torch is a CPU build")
     count = torch.cuda.device_count()
@@ -89,11 +97,17 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
 
 @contextmanager
 def precision(value: Precision) -> Iterator[None]:
-    """Within this block, `float32` turns `reduced_precision` off."""
-    token = _precision.set(value)
+    """Within this block, `float32` turns `reduced_precision` off, and TF32 too, in which torch
+    runs float32 convolutions on a GPU by default."""
+    token, cudnn = _precision.set(value), torch.backends.cudnn
+    had_tf32 = value == "float32" and torch.cuda.is_available() and cudnn.allow_tf32
+    if had_tf32:
+        cudnn.allow_tf32 = False
     try:
         yield
     finally:
+        if had_tf32:
+            cudnn.allow_tf32 = True
         _precision.reset(token)
 
 
@@ -107,7 +121,7 @@ def reduced_precision(device: torch.device) -> AbstractContextManager[object]:
 def _has_bfloat16(device_type: str) -> bool:
     if device_type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return device_type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from pixelenv.sr_backbones.layers import centred, conv, tail
+from pixelenv.sr_backbones.layers import SCALES, centred, conv, tail
 
 
 class SRCNN(nn.Module):
@@ -19,3 +19,14 @@ class SRCNN(nn.Module):
 
     def forward(self, base: Tensor) -> Tensor:
         return base + self.tail(self.mapping(self.head(centred(base)).relu_()).relu_())
+
+
+class SRCNNPerScale(nn.Module):
+    """One SRCNN for each scale, as in the paper. So small a network cannot serve all three well."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.networks = nn.ModuleDict({f"x{scale}": SRCNN() for scale in SCALES})
+
+    def forward(self, base: Tensor, scale: int) -> Tensor:
+        return self.networks[f"x{scale}"](base)

@@ -81,13 +81,14 @@ def train_asynchronously(job: Job[A3CConfig], setup: Setup, held_out: Sequence[P
     config, progress, device = job.config, job.progress, job.device
     usual = min(cores(), MOST_WORKERS) if device.type == "cpu" else GPU_WORKERS
     workers = config.workers or usual
-    setup.to(device)
+    here = torch.device("cpu")  # a context on the GPU would take memory from the workers
+    setup.to(here)
     setup.crops.truths.share()
     memory, stop = RawArray("f", SharedModel.size(setup.modules())), RawArray("b", 1)
     counts = RawArray("q", workers), RawArray("q", workers)
     shared = _shared_model(setup, config, memory)
     shared.start(job.optimiser_state)
-    monitor = Monitor(job, PolicyModel(setup, shared.adam, held_out, device), {"workers": workers})
+    monitor = Monitor(job, PolicyModel(setup, shared.adam, held_out, here), {"workers": workers})
     state = WorkerState(
         setup, config, device, replace(progress), monitor.budget, memory, *counts, stop
     )

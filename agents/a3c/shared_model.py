@@ -49,18 +49,30 @@ class SharedModel:
 
     @torch.no_grad()
     def pull(self) -> None:
-        torch._foreach_copy_(self.own + self.own_buffers, self.weights + self.buffers)
+        own, shared = self.own + self.own_buffers, self.weights + self.buffers
+        torch._foreach_copy_(own, _moved_as_one(shared, own[0].device))
 
     @torch.no_grad()
     def push(self, rate: float) -> None:
         """Applies this process's gradients. A weight that has none is left alone."""
+        gradients = [own.grad for own in self.own if own.grad is not None]
+        moved = iter(_moved_as_one(gradients, self.memory.device))
         for weight, own in zip(self.weights, self.own, strict=True):
-            weight.grad = None if own.grad is None else own.grad.to(weight).contiguous()
+            weight.grad = None if own.grad is None else next(moved).to(weight).contiguous()
         for group, full in zip(self.adam.param_groups, self.rates, strict=True):
             group["lr"] = full * rate
         self.adam.step()
         for buffer, own_buffer in zip(self.buffers, self.own_buffers, strict=True):
             buffer.copy_(own_buffer)
+
+
+def _moved_as_one(tensors: list[Tensor], device: torch.device) -> list[Tensor]:
+    """Each copy to or from a GPU makes the CPU wait, so there is one for all."""
+    if not tensors or tensors[0].device == device:
+        return tensors
+    flat = torch.cat([tensor.flatten() for tensor in tensors]).to(device)
+    pieces = flat.split([tensor.numel() for tensor in tensors])
+    return [piece.view(tensor.shape) for piece, tensor in zip(pieces, tensors, strict=True)]
 
 
 def _shapes(modules: Sequence[nn.Module]) -> list[torch.Size]:

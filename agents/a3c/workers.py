@@ -60,8 +60,8 @@ class _JobPickler(cloudpickle.CloudPickler):
 
 class WorkerPool:
     def __init__(self) -> None:
-        self.members: dict[Connection, BaseProcess] = {}
-        """Those that have not ended."""
+        self.members: dict[Any, BaseProcess] = {}
+        """Those that have not ended, by their pipes, whose class differs on Windows."""
 
     def reports(self, timeout: float) -> Iterator[Any]:
         """What has arrived. Raises, naming the worker, if one failed or was killed."""

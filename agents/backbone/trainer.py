@@ -71,7 +71,7 @@ class BackboneTrainer:
         if self.task.degradation is None and len(set(config.scale)) > 1:
             raise PixelenvError("paired inputs have one scale: name it with --scale")
         crop = config.crop + config.jitter
-        data = Data.open(config, crop * max(config.scale))
+        data = Data.open(config, crop * max(config.scale), self.task.scale)
         usual = {"synthetic": 0.1, "swap_colours": 0.25}
         shares = {name: 0.0 if config.init else share for name, share in usual.items()}
         shares |= {n: getattr(config, n) for n in usual if getattr(config, n) is not None}

@@ -10,8 +10,9 @@ from pixelenv.errors import PixelenvError
 from pixelenv.images.crops import Augmentation, Crops, Pair
 from pixelenv.images.degrade import conditions, family_of, parse_degradation
 from pixelenv.images.library import Library
-from pixelenv.images.sources import EMBEDDED_TRAINING, EMBEDDED_VALIDATION, embedded, find_images
-from pixelenv.task.sampling import crops_for
+from pixelenv.images.sources import EMBEDDED_VALIDATION, embedded
+from pixelenv.outputs import identity
+from pixelenv.task.sampling import crops_for, truths_of
 from pixelenv.task.task import Task
 
 log = logging.getLogger(__name__)
@@ -26,12 +27,12 @@ class Data:
     validation: Library
 
     @classmethod
-    def open(cls, config: TrainConfig, side: int) -> "Data":
+    def open(cls, config: TrainConfig, side: int, scale: int) -> "Data":
         """Of the images that a crop of this side fits."""
         least = (side, side)
-        paths = embedded(EMBEDDED_TRAINING) if config.data is None else find_images(config.data)
+        paths = truths_of(config.data, config.inputs, scale)
         if config.validation is not None:
-            held_out = find_images(config.validation)
+            held_out = truths_of(config.validation, config.validation_inputs, scale)
         elif config.data is None:
             held_out = embedded(EMBEDDED_VALIDATION)
         else:
@@ -84,8 +85,8 @@ def _split(library: Library) -> tuple[Library, Library]:
 
 def _without(paths: Sequence[Path], held_out: Sequence[Path]) -> Sequence[Path]:
     """The validation folder may lie inside the training folder."""
-    excluded = {path.resolve() for path in held_out}
-    kept = [path for path in paths if path.resolve() not in excluded]
+    excluded = set(map(identity, held_out))
+    kept = [path for path in paths if identity(path) not in excluded]
     if not kept:
         log.warning("the validation images are the training images")
     return kept or paths

@@ -82,7 +82,7 @@ def prepare(job: Job[PolicyConfig]) -> tuple[Setup, HeldOut]:
     elif config.init is not None:
         transfer_weights(policy_checkpoint(config.init, task.scale), agent.network, task)
 
-    data = Data.open(config, config.crop * task.scale)
+    data = Data.open(config, config.crop * task.scale, task.scale)
     setup = Setup(config, agent, data.crops(task, config.crop), tuned, vgg)
     index, image = data.validation.draw(np.random.default_rng(0))
     inputs = data.held_out(task).inputs

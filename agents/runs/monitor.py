@@ -169,7 +169,7 @@ class Monitor:
 
     def _root_mean_square(self) -> float:
         weights = [w.detach() for module in self.model.modules() for w in module.parameters()]
-        total = sum(weight.double().square().sum().item() for weight in weights)
+        total = sum(weight.cpu().double().square().sum().item() for weight in weights)
         return math.sqrt(total / max(sum(weight.numel() for weight in weights), 1))
 
     def _check_weights(self) -> None:

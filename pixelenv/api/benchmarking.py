@@ -10,13 +10,17 @@ import torch
 from pixelenv.agents.common.vgg import VGGDistance
 from pixelenv.agents.policies.lookup import PolicyLike, load_policy
 from pixelenv.agents.runs.run import Run
+from pixelenv.atomic import write_text
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import Precision, choose_device
 from pixelenv.images.degrade import Degradation, family_of
-from pixelenv.images.sources import Location, find_images, find_partners
+from pixelenv.images.pairing import find_partners, find_truths
+from pixelenv.images.sources import Location
+from pixelenv.outputs import claiming
 from pixelenv.scoring.benchmark import Results, run_benchmark
 from pixelenv.scoring.measuring import Bench, Dataset
 from pixelenv.scoring.metrics import find_protocol
+from pixelenv.scoring.tables import REPORT_PAGE, REPORT_TABLES, WRITERS
 from pixelenv.task.policy import Player
 
 
@@ -36,6 +40,11 @@ def benchmark(
     precision: Precision = "fast",
     seed: int = 0,
     report: Location | None = None,
+    json: Location | None = None,
+    csv: Location | None = None,
+    markdown: Location | None = None,
+    latex: Location | None = None,
+    overwrite: bool = False,
     device: str | torch.device | None = None,
 ) -> Results:
     """Scores policies on folders of true images, and returns a list of rows, each a dict.
@@ -68,11 +77,24 @@ def benchmark(
     bench = Bench(scoring, chosen, precision, effort, patch, seed, distance, as_upscaled)
     degradations = _listed(degradation or ("clean" if inputs else _trained_on(first.values())))
     against = None if baseline is None else _name(baseline, scales[0])
-    results = run_benchmark(bench, datasets, players, degradations, against, _seed_groups(first))
-    if report is not None:
-        from pixelenv.pictures.report import write_report  # matplotlib is slow to import
+    asked = {"json": json, "csv": csv, "markdown": markdown, "latex": latex}
+    tables = [(Path(path).expanduser(), kind) for kind, path in asked.items() if path]
+    pages = [Path(report).expanduser() / REPORT_PAGE] if report else []
+    tables += [
+        (page.with_name(name), kind) for page in pages for name, kind in REPORT_TABLES.items()
+    ]
+    tables = list(dict.fromkeys(tables))
+    images = (path for each in datasets[scales[0]] for path in [*each.truths, *(each.inputs or [])])
+    with claiming([*pages, *(path for path, _ in tables)], [*images, *wanted], overwrite):
+        results = run_benchmark(
+            bench, datasets, players, degradations, against, _seed_groups(first)
+        )
+        for path, kind in tables:
+            write_text(path, WRITERS[kind](results))
+        for page in pages:
+            from pixelenv.pictures.report import write_report  # matplotlib is slow to import
 
-        write_report(results, Path(report).expanduser())
+            write_report(results, page)
     return results
 
 
@@ -103,7 +125,7 @@ def _datasets(
 ) -> Iterable[Dataset]:
     names = [Path(folder).absolute().name for folder in folders]
     for folder, name, partner in zip(folders, names, partners, strict=True):
-        truths = find_images(folder)
+        truths = find_truths(folder, partner, scale)
         inputs = None if partner is None else find_partners(truths, partner, scale)
         yield Dataset(name if names.count(name) == 1 else os.fspath(folder), truths, inputs)
 

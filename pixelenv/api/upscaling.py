@@ -11,12 +11,14 @@ import torch
 from pixelenv.agents.policies.lookup import PolicyLike, load_policy
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import Precision, choose_device
-from pixelenv.images.reading import as_array, checked_array, read_photo
+from pixelenv.images.reading import as_array, checked_array, read_pixels
 from pixelenv.images.sources import Location, find_images
 from pixelenv.images.writing import DEFAULT_QUALITY
+from pixelenv.outputs import claiming
 from pixelenv.upscaling.engine import Upscaler
 from pixelenv.upscaling.export import export_onnx
-from pixelenv.upscaling.files import plan, upscale_all
+from pixelenv.upscaling.files import FileJob
+from pixelenv.upscaling.places import plan
 
 
 def upscale(
@@ -28,6 +30,7 @@ def upscale(
     format: str | None = None,
     quality: int = DEFAULT_QUALITY,
     overwrite: bool = False,
+    strip: bool = False,
     tile: int | None = None,
     effort: float = 1.0,
     precision: Precision = "fast",
@@ -47,19 +50,19 @@ def upscale(
         sources: Any = [image] if isinstance(image, str | os.PathLike) else image
         if not isinstance(sources, Sequence):
             raise PixelenvError("`out` is for files and folders: an array comes back as an array")
-        return upscale_all(
-            upscaler, plan(sources, Path(out).expanduser(), format), quality, overwrite
-        )
+        return FileJob(upscaler, plan(sources, out, format), quality, overwrite, strip).run()
     if not isinstance(image, str | os.PathLike):
         array = as_array(image)
         large = upscaler(checked_array(array))
         return large.reshape(*large.shape[:2], *array.shape[2:]).astype(array.dtype, copy=False)
     if Path(image).is_dir():
         raise PixelenvError(f"{image} is a folder: say where its results go, with `out`")
-    pixels = read_photo(find_images(image)[0]).pixels
+    pixels = read_pixels(find_images(image)[0])
     return upscaler(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def export(policy: PolicyLike, out: Location, scale: int = 4) -> Path:
+def export(policy: PolicyLike, out: Location, scale: int = 4, overwrite: bool = False) -> Path:
     """Writes one ONNX file: `image`, (1, 3, H, W) RGB in [0, 1], to `upscaled`."""
-    return export_onnx(load_policy(policy, scale), Path(out).expanduser())
+    path, player = Path(out).expanduser(), load_policy(policy, scale)
+    with claiming([path], [policy], overwrite):
+        return export_onnx(player, path)

@@ -14,13 +14,14 @@ from pixelenv.agents.policies.lookup import PolicyLike, load_policy
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import choose_device
 from pixelenv.images.degrade import Degradation, name_of, parse_degradation
-from pixelenv.images.reading import as_array, as_rgb, checked_array, read_rgb
+from pixelenv.images.reading import as_array, as_rgb, checked_array, hidden_pixels, read_pixels
 from pixelenv.images.resize import crop_to_multiple, shrink
 from pixelenv.images.sources import Location, find_images
 from pixelenv.images.tensors import to_tensor
+from pixelenv.outputs import claiming
 from pixelenv.pictures.analysis import INPUT_SIDE, write_analysis
 from pixelenv.pictures.trace import centre, degraded_pair, trace
-from pixelenv.pictures.visualize import LONGEST_SIDE, write_visuals
+from pixelenv.pictures.visualize import FILES, LONGEST_SIDE, write_visuals
 from pixelenv.task.task import RewardFunction, checked_reward
 from pixelenv.upscaling.engine import Upscaler
 
@@ -38,6 +39,7 @@ def visualize(
     reward: str | RewardFunction = "rgb",
     crop: Sequence[int] | None = None,
     seed: int = 0,
+    overwrite: bool = False,
     device: str | torch.device | None = None,
 ) -> dict[str, Path]:
     """Draws an episode, and returns the paths of the files that it wrote.
@@ -56,13 +58,20 @@ def visualize(
         )
         pixels = centre(pixels, longest)
     task, spec = upscaler.player.task, degradation or "clean"
+    pixels, hidden = as_rgb(pixels), hidden_pixels(pixels)
     if as_is:
         story = trace(upscaler, pixels, None, name)
     else:
         pair = degraded_pair(pixels, parse_degradation(spec), task, abs(seed))
         story = trace(upscaler, *pair, f"{name}, {name_of(spec)}")
     story.reward = checked_reward(reward)
-    return write_visuals(story, Path(out).expanduser())
+    if hidden is not None:
+        story.hide(
+            hidden.repeat(scale, 0).repeat(scale, 1) if as_is else crop_to_multiple(hidden, scale)
+        )
+    paths = {part: Path(out).expanduser() / file for part, file in FILES.items()}
+    with claiming(list(paths.values()), [*_files(image), policy], overwrite):
+        return write_visuals(story, paths)
 
 
 def analyze(
@@ -73,6 +82,7 @@ def analyze(
     *,
     layer: str | None = None,
     crop: Sequence[int] | None = None,
+    overwrite: bool = False,
     device: str | torch.device | None = None,
 ) -> dict[str, Any]:
     """A backbone's receptive field, attribution map and feature spectrum, on the middle of a true
@@ -82,18 +92,24 @@ def analyze(
     pixels, name = _read(image, crop)
     if min(pixels.shape[:2]) < 8 * scale:
         raise PixelenvError(f"{name} is too small to analyse: it needs {8 * scale} pixels a side")
-    small = shrink(crop_to_multiple(centre(pixels, INPUT_SIDE * scale), scale), scale)
-    return write_analysis(action, to_tensor([small], chosen), scale, layer, Path(out).expanduser())
+    small = shrink(crop_to_multiple(centre(as_rgb(pixels), INPUT_SIDE * scale), scale), scale)
+    stem = Path(out).expanduser() / "analysis"
+    paths = [stem.with_suffix(suffix) for suffix in (".json", ".npz", ".png")]
+    with claiming(paths, [*_files(image), backbone], overwrite):
+        return write_analysis(action, to_tensor([small], chosen), scale, layer, *paths)
+
+
+def _files(image: np.ndarray | Location) -> list[Path]:
+    return find_images(image) if isinstance(image, str | os.PathLike) else []
 
 
 def _read(image: np.ndarray | Location, crop: Sequence[int] | None) -> tuple[np.ndarray, str]:
-    if isinstance(image, str | os.PathLike):
-        paths = find_images(image)
+    if paths := _files(image):
         if len(paths) > 1:
             raise PixelenvError(f"{image} holds {len(paths)} images: name one")
-        pixels, name = read_rgb(paths[0]), paths[0].name
+        pixels, name = read_pixels(paths[0]), paths[0].name
     else:
-        pixels, name = as_rgb(checked_array(as_array(image))), "an image"
+        pixels, name = checked_array(as_array(image)), "an image"
     if crop is None:
         return pixels, name
     left, top, width, height = crop

@@ -10,7 +10,7 @@ import tyro
 @dataclass(frozen=True, kw_only=True)
 class Command:
     device: str | None = None
-    """cpu, cuda or cuda:N. Default: the best present."""
+    """cpu, cuda, cuda:N or mps. Default: the best present."""
     plugin: tyro.conf.UseAppendAction[tuple[Path, ...]] = ()
     """A Python file that registers actions or networks. Repeat it for several."""
 

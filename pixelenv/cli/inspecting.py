@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 import tyro
 
 import pixelenv
-from pixelenv.atomic import write_text
 from pixelenv.cli.command import Command
-from pixelenv.cli.upscaling import Scale
+from pixelenv.cli.upscaling import Overwrite, Scale
+from pixelenv.outputs import claiming
 
 Crop = Annotated[tuple[int, int, int, int] | None, tyro.conf.arg(metavar="LEFT TOP WIDTH HEIGHT")]
 
@@ -52,17 +52,15 @@ class Benchmark(Command):
     latex: Path | None = None
     report: Path | None = None
     """A folder for a page with plots and crops, and the table in all four formats."""
+    overwrite: Overwrite = False
 
     def run(self, flags: list[str]) -> None:
-        from pixelenv.scoring.tables import WRITERS, print_results
+        from pixelenv.scoring.tables import print_results
 
         vgg = None if self.vgg is None else " ".join(self.vgg) or "vgg19"
-        others = self.arguments("policy", "vgg", *WRITERS)
+        others = self.arguments("policy", "vgg")
         rows = pixelenv.benchmark(policies=self.policy, vgg=vgg, **others)
         print_results(rows)
-        for name, writer in WRITERS.items():
-            if path := getattr(self, name):
-                write_text(path, writer(rows))
         if self.report:
             print(f"\nReport: {self.report / 'index.html'}")
 
@@ -90,6 +88,7 @@ class Visualize(Command):
     """The part of the image to show."""
     seed: int = 0
     """For the noise."""
+    overwrite: Overwrite = False
 
     def run(self, flags: list[str]) -> None:
         for name, path in pixelenv.visualize(**self.arguments()).items():
@@ -113,6 +112,7 @@ class Analyze(Command):
     """Whose spectrum to draw; analysis.json lists them. Default: the last before the tail."""
     crop: Crop = None
     """The part of the image to use."""
+    overwrite: Overwrite = False
 
     def run(self, flags: list[str]) -> None:
         result = pixelenv.analyze(**self.arguments())
@@ -171,8 +171,10 @@ class Speed(Command):
     vgg: str = "vgg19"
     """For the fine-tuning case, which downloads it."""
     json: Path | None = None
+    overwrite: Overwrite = False
 
     def run(self, flags: list[str]) -> None:
         from pixelenv.api.speed.report import report_speed
 
-        report_speed(**self.arguments())
+        with claiming([self.json] if self.json else [], self.policy, self.overwrite):
+            report_speed(**self.arguments("overwrite"))

@@ -40,9 +40,9 @@ COMMANDS = _one_of(
     train=TRAIN,
     visualize=_without_no_flags(Visualize),
     benchmark=_without_no_flags(Benchmark),
-    analyze=Analyze,
+    analyze=_without_no_flags(Analyze),
     actions=_without_no_flags(Actions),
-    export=Export,
+    export=_without_no_flags(Export),
     speed=_without_no_flags(Speed),
 )
 
@@ -74,8 +74,11 @@ def exit_status(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         print("pixelenv: stopped", file=sys.stderr)
         return 128 + signal.SIGINT
-    except (PixelenvError, OSError, MemoryError) as error:
-        if os.environ.get("PIXELENV_TRACEBACK"):
+    except Exception as error:
+        # By name, since importing torch would slow `--help`.
+        is_expected = isinstance(error, PixelenvError | OSError | MemoryError)
+        is_expected |= type(error).__name__ == "OutOfMemoryError"
+        if not is_expected or os.environ.get("PIXELENV_TRACEBACK"):
             raise
         print(f"pixelenv: {one_line(error)}", file=sys.stderr)
         return 1

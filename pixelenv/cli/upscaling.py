@@ -10,6 +10,7 @@ import pixelenv
 from pixelenv.cli.command import Command
 
 Scale = Literal[1, 2, 3, 4]
+Overwrite = Annotated[bool, tyro.conf.arg(help="Also replace files that pixelenv did not write.")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +22,7 @@ class Upscale(Command):
 
     inputs: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="INPUT...")]
     """Image files, and folders with their subfolders."""
-    out: Annotated[Path, tyro.conf.arg(aliases=["-o"])]
+    out: Annotated[str, tyro.conf.arg(aliases=["-o"], metavar="PATH")]
     """A folder, or a file for one image."""
     scale: Scale = 4
     """1 restores without enlarging."""
@@ -33,6 +34,8 @@ class Upscale(Command):
     """For JPEG and WebP."""
     overwrite: bool = False
     """Replace results that exist. Otherwise finished ones are skipped."""
+    strip: bool = False
+    """Leave out all metadata, such as the date and the place, but what colour needs."""
     effort: float = 1.0
     """The share of the image that the heavy networks get. Light ones do the rest."""
     tile: int | None = None
@@ -63,6 +66,7 @@ class Export(Command):
     out: Path
     """The .onnx file."""
     scale: Scale = 4
+    overwrite: Overwrite = False
 
     def run(self, flags: list[str]) -> None:
         print(pixelenv.export(**self.arguments("device")))

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from pixelenv.errors import PixelenvError
-from pixelenv.images.reading import read_header, read_rgb
-from pixelenv.images.sources import EMBEDDED_TRAINING, Location, embedded, find_images
+from pixelenv.images.opening import read_header
+from pixelenv.images.reading import read_rgb
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +54,6 @@ class Library:
         # One byte of state for each image, then the pixels of as many as fit.
         self._ends = len(self) + np.cumsum([0, *(math.prod(shape) for shape in self.shapes)])
         self.buffer: Any = np.zeros(self._ends[self._ends <= len(self) + cache_bytes][-1], np.uint8)
-
-    @classmethod
-    def open(cls, source: Location | None, least: tuple[int, int]) -> "Library":
-        return cls(embedded(EMBEDDED_TRAINING) if source is None else find_images(source), least)
 
     @classmethod
     def of_all(cls, paths: Sequence[Path]) -> "Library":

@@ -1,30 +1,40 @@
-"""Finding the images that a user means: a folder, a pair of folders, or the embedded photos."""
+"""Finding the images that a user means: a file, a folder's, or the embedded photos."""
 
+import logging
 import os
-import re
-from collections.abc import Sequence
-from importlib.resources import files
+from collections import deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pixelenv.checkpoint import BEST, LATEST
 from pixelenv.errors import PixelenvError
-from pixelenv.images.reading import list_images, read_header
+from pixelenv.images.marks import mark_on
+from pixelenv.images.opening import READABLE, UNREADABLE
+from pixelenv.outputs import Ledgers, identity
+
+log = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str]
 
-# Shipped inside scikit-image, so they need no download.
+PHOTOS = Path(__file__).parent / "photos"
 EMBEDDED_TRAINING = (
-    *("astronaut.png", "motorcycle_left.png", "rocket.jpg", "ihc.png", "hubble_deep_field.jpg"),
-    *("camera.png", "brick.png", "grass.png", "gravel.png", "coins.png", "page.png"),
+    *("astronaut.png", "rocket.jpg", "ihc.png", "hubble_deep_field.jpg", "camera.png"),
+    *("brick.png", "grass.png", "gravel.png", "coins.png", "text.png"),
 )
 EMBEDDED_VALIDATION = ("coffee.png", "chelsea.png")
+SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 def embedded(names: Sequence[str]) -> list[Path]:
-    return [Path(str(files("skimage"))) / "data" / name for name in names]
+    return [PHOTOS / name for name in names]
 
 
-def find_images(source: Location) -> list[Path]:
-    """One file, or a folder's images. `embedded` is the held-out photos, `embedded:NAME` one."""
+def find_images(source: Location, outside: Path | None = None) -> list[Path]:
+    """One file, or a folder's images. `embedded` is the held-out photos, `embedded:NAME` one.
+
+    A folder's images are those in its subfolders too, but not in the subfolder `outside`. What
+    pixelenv itself has made is left out, unless the folder holds nothing else.
+    """
     if source == "embedded":
         return embedded(EMBEDDED_VALIDATION)
     for path in embedded(EMBEDDED_TRAINING + EMBEDDED_VALIDATION):
@@ -33,33 +43,41 @@ def find_images(source: Location) -> list[Path]:
     path = Path(source).expanduser()
     if not path.exists():
         raise PixelenvError(f"{path}: no such file or folder")
-    found = list_images(path) if path.is_dir() else [path]
+    if not path.is_dir():
+        return [path]
+    found, ledgers = sorted(_scan(path, outside)), Ledgers()
     if not found:
         raise PixelenvError(f"{path} holds no images")
-    return found
+    originals = [image for image in found if mark_on(image, ledgers) is None] or found
+    if made := len(found) - len(originals):
+        log.warning("left out %d images in %s that pixelenv had made", made, path)
+    return originals
 
 
-def find_partners(truths: Sequence[Path], inputs: Location, scale: int) -> list[Path]:
-    """Each truth's input: the file of the same name, with or without a suffix such as `x4`."""
-    by_stem: dict[str, list[Path]] = {}
-    for path in find_images(inputs):
-        for stem in {path.stem, re.sub(rf"[_-]?x{scale}$", "", path.stem, flags=re.I)}:
-            by_stem.setdefault(stem, []).append(path)
-    partners = []
-    for truth in truths:
-        found = by_stem.get(truth.stem, [])
-        found = [path for path in found if path.parent.name == truth.parent.name] or found
-        if len(found) != 1:
-            raise PixelenvError(f"{truth} has {len(found)} inputs of its name in {inputs}, not 1")
-        _check_sizes(found[0], truth, scale)
-        partners.append(found[0])
-    return partners
-
-
-def _check_sizes(input_path: Path, truth_path: Path, scale: int) -> None:
-    small, large = read_header(input_path), read_header(truth_path)
-    if (small.height, small.width) != (large.height // scale, large.width // scale):
-        raise PixelenvError(
-            f"{input_path} is {small.width}x{small.height} and {truth_path} is "
-            f"{large.width}x{large.height}: they are not a pair at x{scale}"
-        )
+def _scan(root: Path, outside: Path | None) -> Iterator[Path]:
+    """Each folder once, however many links lead to it, and by its own name if it has one here."""
+    pending, seen = deque([root]), {identity(outside)} - {identity(root)}
+    while pending:
+        folder = pending.popleft()
+        if identity(folder) in seen:
+            if identity(folder) != identity(outside):
+                log.warning("left out %s: it is a link to a folder that is already read", folder)
+            continue
+        seen.add(identity(folder))
+        try:
+            entries = sorted(folder.iterdir())
+        except OSError as error:
+            log.warning("left out %s: %s", folder, error.strerror)
+            continue
+        names = {entry.name for entry in entries}
+        if folder != root and "config.yaml" in names and names & {BEST, LATEST}:  # a run
+            continue
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
+                continue
+            if entry.is_dir():
+                (pending.append if entry.is_symlink() else pending.appendleft)(entry)
+            elif entry.suffix.lower() in READABLE | UNREADABLE:
+                yield entry
+            elif not entry.exists():
+                log.warning("left out %s: it is a link that leads nowhere", entry)

@@ -115,7 +115,13 @@ def power_spectrum(features: Tensor) -> np.ndarray:
 
 
 def write_analysis(
-    action: Action, image: Tensor, scale: int, layer: str | None, folder: Path
+    action: Action,
+    image: Tensor,
+    scale: int,
+    layer: str | None,
+    summary_file: Path,
+    arrays_file: Path,
+    picture: Path,
 ) -> dict[str, Any]:
     if action.module is None:
         raise PixelenvError(
@@ -134,12 +140,10 @@ def write_analysis(
         }
     index = diffusion_index(maps["attribution"])
     summary = {"backbone": action.name, "scale": scale, "layer": layer, "diffusion_index": index}
-    write_text(
-        folder / "analysis.json", json.dumps(summary | {"layers": list(features)}, indent=2) + "\n"
-    )
-    with replacing(folder / "analysis.npz") as stream:
+    write_text(summary_file, json.dumps(summary | {"layers": list(features)}, indent=2) + "\n")
+    with replacing(arrays_file) as stream:
         np.savez(stream, allow_pickle=False, **maps)
-    return summary | {"picture": _draw(image, maps, summary, folder / "analysis.png")}
+    return summary | {"picture": _draw(image, maps, summary, picture)}
 
 
 def _draw(image: Tensor, maps: dict[str, np.ndarray], summary: dict[str, Any], path: Path) -> Path:

@@ -7,21 +7,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import LogFormatter
 
-from pixelenv.atomic import write_text
 from pixelenv.images.tensors import LUMA
 from pixelenv.pictures.figures import data_address, new_figure, show, write_page
 from pixelenv.scoring import tables
 from pixelenv.scoring.benchmark import Results, Row, label
 from pixelenv.scoring.measuring import Measured
 
-SUFFIXES = {"json": "json", "csv": "csv", "markdown": "md", "latex": "tex"}
 MARKERS = "osD^vP*X"
 ERROR_LEVELS = 60
 
 
-def write_report(results: Results, folder: Path) -> Path:
-    for name, suffix in SUFFIXES.items():
-        write_text(folder / f"results.{suffix}", tables.WRITERS[name](results))
+def write_report(results: Results, path: Path) -> Path:
     sections = []
     for place, group in groupby(
         results, lambda row: (row["dataset"], row["scale"], row["degradation"])
@@ -37,7 +33,7 @@ def write_report(results: Results, folder: Path) -> Path:
         "lines": lines,
         "sections": sections,
     }
-    return write_page("report.html", folder / "index.html", **values)
+    return write_page("report.html", path, **values)
 
 
 def _short(name: str) -> str:

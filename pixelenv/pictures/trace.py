@@ -18,6 +18,8 @@ from pixelenv.task.reward import fall_in_error
 from pixelenv.task.task import RewardFunction, Task
 from pixelenv.upscaling.engine import Upscaler
 
+HIDDEN_LEVEL = 128
+
 
 @dataclass
 class Trace:
@@ -29,6 +31,16 @@ class Trace:
     """(steps + 1, H, W, 3) of float32, the base first."""
     truth: np.ndarray | None
     reward: str | RewardFunction = "rgb"
+    visible_share: float = 1.0
+
+    def hide(self, hidden: np.ndarray) -> None:
+        """Paints these pixels, (H, W), the same grey in every image, so that they earn nothing."""
+        self.images[:, hidden] = HIDDEN_LEVEL / 255
+        if self.truth is not None:
+            self.truth = np.where(hidden[..., None], np.uint8(HIDDEN_LEVEL), self.truth)
+        border = min(self.task.scale, (min(hidden.shape) - 1) // 2)
+        scored = hidden[border : hidden.shape[0] - border, border : hidden.shape[1] - border]
+        self.visible_share = 1 - scored.mean() or 1.0
 
     @property
     def actions(self) -> Sequence[Action]:
@@ -58,9 +70,8 @@ class Trace:
         """The base's, then each step's, under the standard protocol."""
         if self.truth is None:
             return None
-        return batch_psnr(
-            to_tensor(list(self.images)), to_tensor([self.truth]), self.task.scale
-        ).tolist()
+        whole = batch_psnr(to_tensor(list(self.images)), to_tensor([self.truth]), self.task.scale)
+        return (whole + 10 * np.log10(self.visible_share)).tolist()
 
 
 def centre(image: np.ndarray, side: int) -> np.ndarray:

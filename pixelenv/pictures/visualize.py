@@ -15,16 +15,18 @@ from pixelenv.pictures.trace import Trace
 
 LONGEST_SIDE = 1536
 """In output pixels. A page holds a dozen pictures of this size."""
+FILES = {"sheet": "sheet.png", "comparison": "before-after.png", "animation": "steps.gif"}
+FILES |= {"arrays": "maps.npz", "page": "index.html"}
 
 
-def write_visuals(story: Trace, folder: Path) -> dict[str, Path]:
-    return {
-        "sheet": draw_sheet(story, folder / "sheet.png"),
-        "comparison": draw_comparison(story, folder / "before-after.png"),
-        "animation": draw_animation(story, folder / "steps.gif"),
-        "arrays": _write_arrays(story, folder / "maps.npz"),
-        "page": _write_explorer(story, folder / "index.html"),
-    }
+def write_visuals(story: Trace, paths: dict[str, Path]) -> dict[str, Path]:
+    """`paths` has the keys of `FILES`."""
+    draw_sheet(story, paths["sheet"])
+    draw_comparison(story, paths["comparison"])
+    draw_animation(story, paths["animation"])
+    _write_arrays(story, paths["arrays"])
+    _write_explorer(story, paths["page"])
+    return paths
 
 
 def _write_arrays(story: Trace, path: Path) -> Path:

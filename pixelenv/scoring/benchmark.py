@@ -172,6 +172,7 @@ def _row(
         **place,
         "protocol": bench.protocol.name,
         "images": len(entry.measured[0].psnr),
+        "left_out": entry.measured[0].left_out,
         "psnr": entry.psnr,
         "ssim": fmean(similarities) if similarities else None,
         "gain": entry.psnr - entry.rival.psnr if entry.rival else None,

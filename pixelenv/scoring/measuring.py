@@ -18,7 +18,8 @@ from pixelenv.errors import PixelenvError
 from pixelenv.hardware import Precision
 from pixelenv.images.crops import with_channels
 from pixelenv.images.degrade import Degradation, degrade, name_of, parse_degradation
-from pixelenv.images.reading import read_header, read_rgb, to_8_bit
+from pixelenv.images.opening import read_header
+from pixelenv.images.reading import as_rgb, hidden_pixels, read_pixels, read_rgb, to_8_bit
 from pixelenv.images.resize import crop_to_multiple
 from pixelenv.images.tensors import to_tensor
 from pixelenv.scoring.memory import PeakMemory
@@ -30,6 +31,7 @@ from pixelenv.upscaling.tile_scene import Meter, clock
 PAIRED = "paired"
 TILE = 512
 """The usual test images fit in one, so their scores compare with published ones."""
+FLAT_LEVELS = 2
 SAMPLE_IMAGES = 2
 SAMPLE_SIDE = 96
 
@@ -39,6 +41,21 @@ class Dataset:
     name: str
     truths: list[Path]
     inputs: list[Path] | None = None
+
+
+@dataclass
+class Truth:
+    pixels: np.ndarray
+    planes: np.ndarray
+    """What the protocol compares."""
+    visible: np.ndarray
+    """Of the planes, as (H, W, 1). What has an alpha of 0 is not scored."""
+
+    @property
+    def is_flat(self) -> bool:
+        """Its score would be near infinity, and would decide the mean."""
+        shown = self.planes[self.visible[..., 0]]
+        return not shown.size or np.ptp(shown, axis=0).max() <= FLAT_LEVELS
 
 
 @dataclass
@@ -53,6 +70,8 @@ class Measured:
     vgg: list[float] = field(default_factory=list)
     ran: set[Action] = field(default_factory=set)
     peak_bytes: int = 0
+    left_out: int = 0
+    """The count of flat images."""
     samples: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     """A crop of the result and of the truth, for the first few images."""
 
@@ -85,7 +104,7 @@ class Bench:
         sizes = [(header.height * header.width) for header in map(read_header, dataset.truths)]
         largest = sizes.index(max(sizes))
         # First, so that it also warms each player up before any is timed.
-        truth = self._truth(dataset, largest, scale)
+        truth = self._truth(dataset, largest, scale).pixels
         image = self._input(dataset, largest, truth, scale, conditions[0])
         for upscaler in upscalers:
             with PeakMemory() as memory:
@@ -94,8 +113,12 @@ class Bench:
                 results[upscaler.player, name_of(condition)].peak_bytes = memory.peak
 
         for index, path in enumerate(dataset.truths):
-            truth = self._truth(dataset, index, scale)
-            true_planes = self.protocol.planes(truth, scale)
+            reference = self._truth(dataset, index, scale)
+            if reference.is_flat:
+                for measured in results.values():
+                    measured.left_out += 1
+                continue
+            truth = reference.pixels
             sample = _busiest(truth) if index < SAMPLE_IMAGES else None
             for condition in conditions:
                 image = self._input(dataset, index, truth, scale, condition)
@@ -113,13 +136,15 @@ class Bench:
                         by_actions + of_player(player) * truth[..., 0].size
                     )
                     measured.ran |= set(meter.pixels)
-                    self._score(measured, self.protocol.planes(result, scale), true_planes)
+                    self._score(measured, self.protocol.planes(result, scale), reference)
                     if self.vgg:
                         pair = to_tensor([result, truth], self.device).split(1)
                         measured.vgg.append(self.vgg(*pair).item())
                     if sample:
                         measured.samples[path.name] = result[sample].copy(), truth[sample].copy()
                 advance()
+        if not all(measured.psnr for measured in results.values()):
+            raise PixelenvError(f"every image of {dataset.name} is one flat colour")
         return results
 
     def _upscaler(self, player: Player) -> Upscaler:
@@ -128,12 +153,17 @@ class Bench:
         tile = None if self.as_upscaled else TILE
         return Upscaler(player, self.device, tile, effort, self.precision, careful)
 
-    def _truth(self, dataset: Dataset, index: int, scale: int) -> np.ndarray:
-        truth = crop_to_multiple(read_rgb(dataset.truths[index]), scale)
-        truth = with_channels(truth, self.protocol.channels)
-        if min(truth.shape[:2]) <= 2 * scale * self.protocol.trims_border:
+    def _truth(self, dataset: Dataset, index: int, scale: int) -> Truth:
+        stored = crop_to_multiple(read_pixels(dataset.truths[index]), scale)
+        if min(stored.shape[:2]) <= 2 * scale * self.protocol.trims_border:
             raise PixelenvError(f"{dataset.truths[index]} is too small to score at x{scale}")
-        return truth
+        pixels, hidden = (
+            with_channels(as_rgb(stored), self.protocol.channels),
+            hidden_pixels(stored),
+        )
+        visible = np.ones(pixels.shape[:2], bool) if hidden is None else ~hidden
+        planes = self.protocol.planes(pixels, scale)
+        return Truth(pixels, planes, self.protocol.trimmed(visible[..., None], scale))
 
     def _input(
         self,
@@ -151,15 +181,17 @@ class Bench:
         )
         return degrade(parse_degradation(condition), truth, scale, rng)
 
-    def _score(self, measured: Measured, planes: np.ndarray, truth: np.ndarray) -> None:
-        measured.psnr.append(psnr(planes, truth))
-        measured.ssim.append(ssim(planes, truth))
+    def _score(self, measured: Measured, planes: np.ndarray, truth: Truth) -> None:
+        measured.psnr.append(psnr(planes, truth.planes, truth.visible))
+        measured.ssim.append(ssim(planes, truth.planes, truth.visible))
         if side := self.patch:
             for top, left in product(
                 *(range(0, length - side + 1, side) for length in planes.shape[:2])
             ):
                 patch = np.s_[top : top + side, left : left + side]
-                measured.patch_psnr.append(psnr(planes[patch], truth[patch]))
+                part = Truth(truth.pixels, truth.planes[patch], truth.visible[patch])
+                if not part.is_flat:
+                    measured.patch_psnr.append(psnr(planes[patch], part.planes, part.visible))
 
 
 def _busiest(truth: np.ndarray) -> tuple[slice, slice]:

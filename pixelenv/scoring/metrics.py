@@ -27,14 +27,16 @@ class Protocol:
     channels: int = 3
     """With 1, the truth is turned grey before it is degraded."""
 
-    def planes(self, image: np.ndarray, scale: int) -> np.ndarray:
-        """What is compared, as float64 (H, W, planes), from uint8."""
+    def trimmed(self, image: np.ndarray, scale: int) -> np.ndarray:
         border = scale if self.trims_border else 0
         if min(image.shape[:2]) <= 2 * border:
             size = f"{image.shape[1]}x{image.shape[0]}"
             raise PixelenvError(f"nothing is left of {size} without a border of {border}")
-        height, width = image.shape[:2]
-        kept = image[border : height - border, border : width - border].astype(float)
+        return image[border : image.shape[0] - border, border : image.shape[1] - border]
+
+    def planes(self, image: np.ndarray, scale: int) -> np.ndarray:
+        """What is compared, as float64 (H, W, planes), from uint8."""
+        kept = self.trimmed(image, scale).astype(float)
         if self.transform is None:
             return kept
         return np.atleast_3d(cv2.transform(kept, self.transform))
@@ -57,18 +59,20 @@ def find_protocol(name: str) -> Protocol:
     return PROTOCOLS[name]
 
 
-def psnr(planes: np.ndarray, truth: np.ndarray) -> float:
-    return float(_decibels(torch.tensor(np.square(planes - truth).mean())))
+def psnr(planes: np.ndarray, truth: np.ndarray, visible: np.ndarray | bool = True) -> float:
+    """`visible` marks the pixels that count, as (H, W, 1)."""
+    return float(_decibels(torch.tensor(np.square(planes - truth).mean(where=visible))))
 
 
-def ssim(planes: np.ndarray, truth: np.ndarray) -> float | None:
+def ssim(planes: np.ndarray, truth: np.ndarray, visible: np.ndarray | bool = True) -> float | None:
     """Wang et al. 2004, with their Gaussian window, so none for an image smaller than that.
 
     It equals scikit-image's, which takes five times as long.
     """
-    if min(planes.shape[:2]) < WINDOW:
-        return None
     inside = (slice(WINDOW // 2, -(WINDOW // 2)),) * 2
+    counted = np.broadcast_to(visible, planes.shape)[inside]
+    if not counted.any():
+        return None
     # Centred, which leaves float32 enough digits for the variances.
     x, y = (image.astype(np.float32) - 128 for image in (planes, truth))
     a, b, squares, product = (
@@ -78,7 +82,8 @@ def ssim(planes: np.ndarray, truth: np.ndarray) -> float | None:
     c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
     structure = (2 * (product - a * b) + c2) / (squares - (a * a + b * b) + c2)
     a, b = a + 128, b + 128
-    return float(((2 * a * b + c1) / (a * a + b * b + c1) * structure).mean(dtype=float))
+    similarity = np.atleast_3d((2 * a * b + c1) / (a * a + b * b + c1) * structure)
+    return float(similarity.mean(dtype=float, where=counted))
 
 
 def batch_psnr(images: Tensor, truths: Tensor, scale: int) -> Tensor:

@@ -50,6 +50,9 @@ COLUMNS: list[tuple[str, str, Callable[[Row], str] | str]] = [
 def caption(rows: Sequence[Row]) -> str:
     protocol = PROTOCOLS[rows[0]["protocol"]]
     text = f"Protocol: {protocol.name} ({protocol.description}). Costs are for one image."
+    for dataset, count in {row["dataset"]: row["left_out"] for row in rows}.items():
+        if count:
+            text += f"\nLeft out of {dataset}: {count} flat image{'s' * (count > 1)}."
     if any(row["gain"] is not None for row in rows):
         text += "\nGain: dB over the policy's best single action."
     if tested := next((row for row in rows if "baseline" in row), None):
@@ -125,3 +128,6 @@ def as_latex(rows: Sequence[Row]) -> str:
 
 
 WRITERS = {"json": as_json, "csv": as_csv, "markdown": as_markdown, "latex": as_latex}
+REPORT_PAGE = "index.html"
+REPORT_TABLES = {"results.json": "json", "results.csv": "csv", "results.md": "markdown"}
+REPORT_TABLES |= {"results.tex": "latex"}

@@ -20,7 +20,7 @@ from pixelenv.images.library import Library
 from pixelenv.images.sources import Location
 from pixelenv.images.tensors import to_array
 from pixelenv.task.episode import Episode
-from pixelenv.task.sampling import crops_for
+from pixelenv.task.sampling import crops_for, truths_of
 from pixelenv.task.scene import Scene
 from pixelenv.task.scene_stream import SceneStream
 from pixelenv.task.task import Task, make_task
@@ -86,7 +86,8 @@ class SuperResolutionVectorEnv(VectorEnv):
         self.autoreset_mode = modes[autoreset_mode]
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}  # type: ignore[misc]
         if not isinstance(data, Crops):
-            data = crops_for(task, Library.open(data, _shape(size)), _shape(size))
+            truths = Library(truths_of(data, task.inputs, task.scale), _shape(size))
+            data = crops_for(task, truths, _shape(size))
         self.crops = data
         low, high = (0, 1) if task.clip else (-np.inf, np.inf)
         shape = (task.observation_channels, *data.size)

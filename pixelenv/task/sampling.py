@@ -6,10 +6,19 @@ from pixelenv.errors import PixelenvError
 from pixelenv.images.crops import Augmentation, Crops
 from pixelenv.images.degrade import parse_degradation
 from pixelenv.images.library import Library
-from pixelenv.images.sources import find_partners
+from pixelenv.images.pairing import find_partners, find_truths
+from pixelenv.images.sources import EMBEDDED_TRAINING, Location, embedded
 from pixelenv.task.task import Task
 
 NO_AUGMENTATION = Augmentation()
+
+
+def truths_of(data: Location | None, inputs: Location | None, scale: int) -> list[Path]:
+    """By default the embedded photos. Pairs are checked as a whole, before any are held out."""
+    truths = embedded(EMBEDDED_TRAINING) if data is None else find_truths(data, inputs, scale)
+    if inputs:
+        find_partners(truths, inputs, scale)
+    return truths
 
 
 def crops_for(
@@ -32,5 +41,7 @@ def crops_for(
     if real and task.degradation is None:
         return real
     if real_pairs:
-        real = paired(Library.open(real_pairs / "truths", size), real_pairs / "inputs")
+        real = paired(
+            Library(truths_of(real_pairs / "truths", None, task.scale), size), real_pairs / "inputs"
+        )
     return Crops(truths, task.scale, size, degradation, None, task.channels, augmentation, real)

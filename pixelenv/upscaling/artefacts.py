@@ -6,27 +6,17 @@ import torch
 from torch import Tensor
 
 from pixelenv.images.resize import enlarge
-from pixelenv.images.tensors import LUMA, luma, to_tensor, white_of
+from pixelenv.images.tensors import LUMA, luma, white_of
 from pixelenv.upscaling.tiles import Box
 
 FLAT_WINDOW = 9
 """Wider than a JPEG block, so that one flat block is not taken for a flat area."""
 FEATHER = 3
+TINT_WINDOW = 5
 EDGE_PADDING = 8
 SMOOTH_LEVELS = 3
 EDGE_LEVELS = 48
 GROUND_NEIGHBOURS = 3
-
-
-def fill_transparent(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """Gives hidden pixels the nearest visible colour. Theirs is often black, and would bleed."""
-    hidden = alpha == 0
-    if hidden.all() or not hidden.any():
-        return colour
-    nearest = cv2.distanceTransformWithLabels(
-        hidden.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )[1]
-    return colour[~hidden][nearest - 1]  # the labels count the visible pixels in reading order
 
 
 def exposure_gain(colour: np.ndarray) -> float:
@@ -48,7 +38,7 @@ def coloured(colour: np.ndarray) -> np.ndarray:
     if colour.shape[2] == 1:
         return np.zeros(colour.shape[:2], bool)
     tinted = (colour[..., 0] != colour[..., 1]) | (colour[..., 1] != colour[..., 2])
-    return cv2.dilate(tinted.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
+    return cv2.dilate(tinted.view(np.uint8), np.ones((TINT_WINDOW,) * 2, np.uint8)).view(bool)
 
 
 def halo_limits(colour: np.ndarray) -> np.ndarray:
@@ -63,7 +53,7 @@ def halo_limits(colour: np.ndarray) -> np.ndarray:
     contrast = cv2.morphologyEx(
         levels, cv2.MORPH_GRADIENT, np.ones((FLAT_WINDOW + FEATHER - 1,) * 2, np.uint8)
     )
-    around = np.lib.stride_tricks.sliding_window_view(np.pad(levels, 1, "reflect"), levels.shape)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(levels, 1, "edge"), levels.shape)
     equals = sum((shifted == levels).view(np.uint8) for row in around for shifted in row) - 1
     ground = (equals >= GROUND_NEIGHBOURS) & (contrast > EDGE_LEVELS / 255 * white)
     limits = np.zeros((*levels.shape, 2, colour.shape[2]), np.float32)
@@ -73,9 +63,9 @@ def halo_limits(colour: np.ndarray) -> np.ndarray:
     return limits.reshape(*levels.shape, -1)
 
 
-def clamped(result: Tensor, limits: np.ndarray) -> Tensor:
-    scale = result.shape[2] // len(limits)
-    wide = to_tensor([limits], result.device).repeat_interleave(scale, 3)[:, :, :, None]
+def clamped(result: Tensor, limits: Tensor, scale: int) -> Tensor:
+    """`limits` are `halo_limits`, as (1, 2 C, H, W)."""
+    wide = limits.repeat_interleave(scale, 3)[:, :, :, None]
     return result.unflatten(2, (-1, scale)).clamp(*wide.chunk(2, dim=1)).flatten(2, 3)
 
 
@@ -130,14 +120,18 @@ def keep_flat_and_grey(
     scale = result.shape[2] // source.shape[2]
 
     def weight(mask: np.ndarray) -> Tensor:
-        soft = torch.from_numpy(mask.astype(np.float32)).to(result.device)[None, None]
-        return torch.nn.functional.interpolate(soft, scale_factor=scale, mode="bilinear")
+        return soft(torch.from_numpy(mask).to(result.device)[None, None], scale)
 
     if not colour.all():
         result = luma(result)[:, None].lerp(result, weight(colour))
     if not detail.all():
         result = enlarge(source, scale, "nearest").lerp(result, weight(detail))
     return result
+
+
+def soft(mask: Tensor, scale: int) -> Tensor:
+    """A mask of input pixels, as weights at the output's size."""
+    return torch.nn.functional.interpolate(mask.float(), scale_factor=scale, mode="bilinear")
 
 
 def _any_channel(mask: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import Precision, precision
+from pixelenv.images.reading import without_alpha
 from pixelenv.images.resize import enlarge
 from pixelenv.images.tensors import luma, to_array, to_tensor
 from pixelenv.task.episode import Episode
@@ -23,6 +24,7 @@ from pixelenv.upscaling.tiles import Box, even_grid
 
 LEAST_MARGIN = 8
 SMALLEST_TILE = 8
+SMALLEST_RETRY = 32
 
 Watcher = Callable[[int, tuple[slice, slice], Tensor, Tensor], None]
 """After each step of a tile: (step, its place in the output, choices (H, W), image (C, H, W))."""
@@ -51,9 +53,7 @@ class Upscaler:
             )
         if self.effort >= DENSE_FROM:
             self.effort = 1.0
-        # A user's action may mean to change flat or grey areas.
-        mend = all(action.mend for action in actions)
-        self.careful = self.careful and mend and any(action.cost for action in actions)
+        self.careful = self.careful and needs_mending(self.player)
 
     @property
     def scale(self) -> int:
@@ -70,10 +70,8 @@ class Upscaler:
         """(H, W) or (H, W, 1 to 4) in, and the same kind of array out."""
         pixels = np.atleast_3d(image)
         check_memory(pixels.nbytes * self.scale**2)
-        colours = 1 if pixels.shape[2] < 3 else 3
-        colour = np.ascontiguousarray(pixels[..., :colours])
-        if pixels.shape[2] > colours:
-            colour = artefacts.fill_transparent(colour, pixels[..., -1])
+        colour = without_alpha(pixels)
+        colours = colour.shape[2]
         height, width, channels = pixels.shape
         output = np.empty((height * self.scale, width * self.scale, channels), pixels.dtype)
         job = _Job(self, colour, truth, meter or Meter(), watch)
@@ -106,7 +104,7 @@ class Upscaler:
             action.cost and action.reads != ("input",) for action in self.player.actions
         )
         side = 512 // max(self.scale, 2) if at_output_size else 256
-        side *= 4 if self.device.type == "cuda" else 2 if self.effort < 1 else 1
+        side *= 4 if self.device.type != "cpu" else 2 if self.effort < 1 else 1
         return even_grid(height, width, side, any_shape=True)
 
     def _alpha(self, alpha: np.ndarray, core: Box) -> np.ndarray:
@@ -114,6 +112,11 @@ class Upscaler:
         large = enlarge(to_tensor([alpha[window.slices()]]), self.scale)[0]
         rows, columns = core.moved(-window.top, -window.left).slices(self.scale)
         return to_array(large[:, rows, columns], alpha.dtype)
+
+
+def needs_mending(player: Player) -> bool:
+    """It has a network, and no action of a user's, which may mean to change flat or grey areas."""
+    return all(a.mend for a in player.actions) and any(a.cost for a in player.actions)
 
 
 def check_memory(needed: int) -> None:
@@ -138,10 +141,20 @@ class _Job:
         self.gain = artefacts.exposure_gain(self.colour) if self.upscaler.careful else 1.0
 
     def fill(self, output: np.ndarray, core: Box) -> None:
-        if self.upscaler.careful:
-            self._fill_with_care(output, core)
-        else:
-            self._store(output, core, self._play(core, self._with_margin(core), (0, 0, 0, 0)))
+        """A tile that does not fit in a GPU's memory is done as smaller ones."""
+        try:
+            if self.upscaler.careful:
+                self._fill_with_care(output, core)
+            else:
+                self._store(output, core, self._play(core, self._with_margin(core), (0, 0, 0, 0)))
+            return
+        except torch.OutOfMemoryError as error:
+            height, width = core.bottom - core.top, core.right - core.left
+            if max(height, width) <= SMALLEST_RETRY:
+                raise PixelenvError(f"{self.upscaler.device} is out of memory") from error
+        # Outside the handler, whose traceback keeps the tensors alive.
+        for part in even_grid(height, width, (max(height, width) + 1) // 2, any_shape=False):
+            self.fill(output, part.moved(core.top, core.left))
 
     def _fill_with_care(self, output: np.ndarray, core: Box) -> None:
         """Copies what is flat, plays on the rest, and mends what the networks made of it."""
@@ -157,7 +170,8 @@ class _Job:
             return
         result = self._play(busy, window, artefacts.edge_padding(self.colour, window, uncut))
         if scale > 1 and self.gain == 1:
-            result = artefacts.clamped(result, self._mask(artefacts.halo_limits, busy))
+            limits = to_tensor([self._mask(artefacts.halo_limits, busy)], result.device)
+            result = artefacts.clamped(result, limits, scale)
         detail = detail[busy.moved(-core.top, -core.left).slices()]
         colour = self._mask(artefacts.coloured, busy)
         result = artefacts.keep_flat_and_grey(result, self._tensor(busy), detail, colour)

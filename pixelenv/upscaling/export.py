@@ -15,6 +15,8 @@ from pixelenv.hardware import precision
 from pixelenv.task.episode import Episode
 from pixelenv.task.policy import Player, play
 from pixelenv.task.scene import Scene
+from pixelenv.upscaling.engine import needs_mending
+from pixelenv.upscaling.graph_mending import mended
 
 OPSET = 18
 
@@ -32,6 +34,8 @@ class WholeEpisode(nn.Module):
         episode = Episode(Scene(self.player.task, image))
         for _ in play(self.player, episode):
             pass
+        if needs_mending(self.player):
+            return mended(episode.current, image, self.player.task.scale)
         return episode.current
 
 

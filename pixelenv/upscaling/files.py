@@ -1,17 +1,20 @@
-"""Upscaling files and folders: what goes where, and reading and writing beside the computing."""
+"""Upscaling files: which are finished already, and reading and writing beside the computing."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import rank_and_world
-from pixelenv.images.reading import READABLE, UNREADABLE, Header, Photo, read_header, read_photo
-from pixelenv.images.sources import Location, find_images
-from pixelenv.images.writing import check_writable, format_of, write_photo
+from pixelenv.images.marks import mark_on, marked
+from pixelenv.images.opening import Header, read_header
+from pixelenv.images.reading import Photo, read_photo, read_pixels
+from pixelenv.images.writing import check_colour, check_writable, write_photo
+from pixelenv.outputs import Outputs
 from pixelenv.terminal import progress_bar
 from pixelenv.upscaling.engine import Upscaler, check_memory
 from pixelenv.upscaling.fingerprint import Fingerprint
@@ -36,133 +39,124 @@ class Outcome:
         log.error("%s", self.failed[source])
 
 
-def plan(inputs: Sequence[Location], out: Path, format: str | None) -> list[tuple[Path, Path]]:
-    """Each input with its result's path. Folders keep their layout."""
-    if not inputs:
-        raise PixelenvError("name an image or a folder to upscale")
-    suffix = f".{(format or 'png').lower().lstrip('.')}"
-    if out.suffix.lower() in READABLE | UNREADABLE and not out.is_dir():
-        sources = [path for source in inputs for path in find_images(source)]
-        if len(sources) != 1:
-            raise PixelenvError(
-                f"{out} is one file, but there are {len(sources)} inputs: name a folder"
-            )
-        if format_of(out) != format_of(out.with_suffix(suffix)) and format:
-            raise PixelenvError(f"{out} is not a name for the format {format}")
-        return [(sources[0], out)]
-    format_of(Path(f"result{suffix}"))
-    if out.is_file():
-        raise PixelenvError(f"{out} is a file, and not named as an image")
-    places: dict[Path, Path] = {}
-    for source in inputs:
-        places |= _places(source, out, with_folder_name=len(inputs) > 1)
-    # a.png and a.jpg become a.png and a.jpg.png. Some disks do not tell capitals apart.
-    uses = Counter(str(place.with_suffix(suffix)).lower() for place in places.values())
-    return [
-        (source, place.with_suffix(suffix))
-        if uses[str(place.with_suffix(suffix)).lower()] == 1 or place.suffix == suffix
-        else (source, place.with_name(place.name + suffix))
-        for source, place in places.items()
-    ]
-
-
-def _places(source: Location, out: Path, with_folder_name: bool) -> dict[Path, Path]:
-    folder = Path(source).expanduser()
-    if not folder.is_dir():
-        paths = find_images(source) if str(source).startswith("embedded") else [folder]
-        return {path: out / path.name for path in paths}
-    whole, results = folder.resolve(), out.resolve()
-    if whole == results:
-        raise PixelenvError(f"{out} is the input folder: choose another for the results")
-    inside = results.is_relative_to(whole)
-    prefix = out / whole.name if with_folder_name else out
-    return {
-        path: prefix / path.relative_to(folder)
-        for path in find_images(folder)
-        if not (inside and path.resolve().is_relative_to(results))
-    }
-
-
-def upscale_all(
-    upscaler: Upscaler, pairs: Sequence[tuple[Path, Path]], quality: int, overwrite: bool
-) -> Outcome:
+@dataclass
+class FileJob:
     """A file that fails gets one line in the log, and the others finish."""
-    if not 1 <= quality <= 100:
-        raise PixelenvError(f"quality must be from 1 to 100, not {quality}")
-    if upscaler.player.needs_truth:
-        raise PixelenvError(f"{upscaler.player.name} needs the true image, so it cannot upscale")
-    outcome, fingerprint = Outcome(), Fingerprint(upscaler, quality)
-    todo = _still_to_do(pairs, upscaler.scale, fingerprint, overwrite, outcome)
-    total, done = sum(pixels for *_, pixels in todo), 0
 
-    def write(source: Path, target: Path, photo: Photo) -> None:
-        try:
-            fingerprint.put_on(photo.exif, source)
-            write_photo(target, photo, quality)
-            outcome.written.append(target)
-        except Exception as error:  # each encoder has its own kinds
-            outcome.fail(source, error)
+    upscaler: Upscaler
+    pairs: Sequence[tuple[Path, Path]]
+    """Each input, and its result's path."""
+    quality: int
+    overwrite: bool
+    strip: bool
 
-    with ThreadPoolExecutor(2) as helpers, progress_bar("upscaling", total) as show:
-        reads = (helpers.submit(read_photo, source) for source, *_ in todo)
-        ahead, writing = next(reads, None), None
-        for source, target, pixels in todo:
-            reading, ahead = ahead, next(reads, None)
-            assert reading is not None
-            try:
-                photo = reading.result()
-                large = upscaler(
-                    photo.pixels,
-                    advance=lambda share: show(done + share * pixels, source.name),  # noqa: B023
-                )
-            except (PixelenvError, MemoryError) as error:
-                outcome.fail(source, error)
-            else:
-                _finish(writing)
-                writing = helpers.submit(write, source, target, replace(photo, pixels=large))
-                if large.nbytes > OVERLAP_BYTES:
+    def __post_init__(self) -> None:
+        player = self.upscaler.player
+        if not 1 <= self.quality <= 100:
+            raise PixelenvError(f"quality must be from 1 to 100, not {self.quality}")
+        if player.needs_truth:
+            raise PixelenvError(f"{player.name} needs the true image, so it cannot upscale")
+        self.outcome = Outcome()
+        self.fingerprint = Fingerprint(self.upscaler, self.quality, self.strip)
+        self.outputs = Outputs((source for source, _ in self.pairs), self.overwrite)
+
+    def run(self) -> Outcome:
+        todo = self._still_to_do()
+        total, done = sum(pixels for *_, pixels in todo), 0
+        with ThreadPoolExecutor(2) as helpers, progress_bar("upscaling", total) as show:
+            reads = (helpers.submit(read_photo, source) for source, *_ in todo)
+            ahead, writing = next(reads, None), None
+            for source, target, pixels in todo:
+                reading, ahead = ahead, next(reads, None)
+                assert reading is not None
+                try:
+                    photo = reading.result()
+                    check_colour(target, photo.metadata)
+                    large = self.upscaler(
+                        photo.pixels,
+                        advance=lambda share: show(done + share * pixels, source.name),  # noqa: B023
+                    )
+                except (PixelenvError, MemoryError) as error:
+                    self.outcome.fail(source, error)
+                else:
                     _finish(writing)
-                del large
-            done += pixels
-        _finish(writing)
-    return outcome
+                    writing = helpers.submit(self._write, source, target, photo, large)
+                    if large.nbytes > OVERLAP_BYTES:
+                        _finish(writing)
+                    del large
+                done += pixels
+            _finish(writing)
+        return self.outcome
+
+    def _still_to_do(self) -> list[tuple[Path, Path, int]]:
+        """This process's share of the pairs, less those that are finished or cannot be."""
+        (rank, world), todo = rank_and_world(), []
+        owners = {str(target).lower(): source for source, target in reversed(self.pairs)}
+        for source, target in self.pairs[rank::world]:
+            try:
+                header = read_header(source)
+                if header.extra_bands:
+                    raise PixelenvError(
+                        "it has a band that is neither colour nor alpha, which would be lost: "
+                        "save the colours, and each other band, as files of their own"
+                    )
+                if (owner := owners[str(target).lower()]) != source:
+                    raise PixelenvError(f"its result, {target}, would replace that of {owner}")
+                result = self._enlarged(header)
+                check_writable(target, result)
+                check_memory(result.height * result.width * 3 * 2)  # the encoder needs a copy
+                if self._is_finished(source, target, result):
+                    self.outcome.skipped.append(target)
+                else:
+                    todo.append((source, target, header.height * header.width))
+            except (PixelenvError, OSError) as error:
+                self.outcome.fail(source, error)
+        return todo
+
+    def _enlarged(self, header: Header) -> Header:
+        scale = self.upscaler.scale
+        return replace(header, height=header.height * scale, width=header.width * scale)
+
+    def _is_finished(
+        self, source: Path, target: Path, size: Header, result: np.ndarray | None = None
+    ) -> bool:
+        """Refuses a file in the target's place that is not this result, whole or damaged."""
+        if self.outputs.is_free(target):
+            return False
+        mark = mark_on(target, self.outputs.ledgers)
+        if mark and self.fingerprint.needs_result and result is None:
+            return False
+        if mark and mark == self.fingerprint.of(source, result):
+            try:
+                stored = read_pixels(target)
+            except PixelenvError:  # it was cut off
+                return False
+            if stored.shape[:2] == (size.height, size.width):
+                return True
+        raise PixelenvError(
+            f"{target} exists, and is not its result with these settings: see --overwrite"
+        )
+
+    def _write(self, source: Path, target: Path, photo: Photo, large: np.ndarray) -> None:
+        try:
+            if self._is_finished(source, target, Header(*large.shape[:2], False), large):
+                self.outcome.skipped.append(target)
+                return
+            down, across = np.divide(large.shape[:2], photo.pixels.shape[:2]).tolist()
+            mark, metadata = self.fingerprint.of(source, large), photo.metadata
+            kept = (
+                metadata.stripped() if self.strip else marked(metadata.enlarged(across, down), mark)
+            )
+            lost = photo.unread + write_photo(target, Photo(large, kept), self.quality)
+            if self.strip:
+                self.outputs.ledgers.record(target, mark)
+            if lost:
+                log.warning("%s: %s could not be kept in %s", source, " and ".join(lost), target)
+            self.outcome.written.append(target)
+        except Exception as error:  # each encoder has its own kinds
+            self.outcome.fail(source, error)
 
 
 def _finish(writing: Future[None] | None) -> None:
     if writing:
         writing.result()
-
-
-def _still_to_do(
-    pairs: Sequence[tuple[Path, Path]],
-    scale: int,
-    fingerprint: Fingerprint,
-    overwrite: bool,
-    outcome: Outcome,
-) -> list[tuple[Path, Path, int]]:
-    """This process's share of the pairs, less those that are finished or cannot be."""
-    rank, world = rank_and_world()
-    sources = {source.resolve() for source, _ in pairs}
-    owners = {str(target).lower(): source for source, target in reversed(pairs)}
-    todo = []
-    for source, target in pairs[rank::world]:
-        try:
-            header = read_header(source)
-            result = Header(header.height * scale, header.width * scale, header.has_alpha)
-            if target.resolve() in sources or (target.exists() and target.samefile(source)):
-                raise PixelenvError(f"its result, {target}, would replace an input")
-            if (owner := owners[str(target).lower()]) != source:
-                raise PixelenvError(f"its result, {target}, would replace that of {owner}")
-            check_writable(target, result)
-            check_memory(result.height * result.width * 3 * 2)  # the encoder needs a copy
-            if overwrite or not target.exists():
-                todo.append((source, target, header.height * header.width))
-            elif fingerprint.is_on(target, source):
-                outcome.skipped.append(target)
-            else:
-                raise PixelenvError(
-                    f"{target} exists, and is not its result with these settings: see --overwrite"
-                )
-        except (PixelenvError, OSError) as error:
-            outcome.fail(source, error)
-    return todo

@@ -1,50 +1,55 @@
-"""A mark in each result's EXIF, by which a later run knows whether it would make the same."""
+"""What a result was made from, by which a later run knows whether it would make the same."""
 
 import hashlib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from PIL import ExifTags, Image
+import numpy as np
 from torch import nn
 
 from pixelenv.actions.onnx_action import OnnxModel
-from pixelenv.errors import PixelenvError
-from pixelenv.images.reading import read_exif
-from pixelenv.task.policy import UserPlayer
+from pixelenv.task.policy import Player, UserPlayer
 from pixelenv.upscaling.engine import Upscaler
-
-IMAGE_EDITING_SOFTWARE = 0xA43B  # a tag of EXIF 3.0
+from pixelenv.version import __version__
 
 
 class Fingerprint:
-    """A hash of the input, the settings and the weights. A user's code counts by its name."""
+    """A hash of the input, the settings and the weights.
 
-    def __init__(self, upscaler: Upscaler, quality: int) -> None:
-        self._recipe = hashlib.sha256()
-        for ingredient in _ingredients(upscaler, quality):
+    A user's code may depend on anything, so it counts by the pixels that it makes: such a result
+    has to be computed again before it is known to be finished.
+    """
+
+    def __init__(self, upscaler: Upscaler, *settings: object) -> None:
+        self.needs_result = _runs_users_code(upscaler.player)
+        self._recipe = hashlib.sha256(repr(settings).encode())
+        for ingredient in _ingredients(upscaler):
             self._recipe.update(ingredient)
 
-    def put_on(self, exif: Image.Exif, source: Path) -> None:
-        exif.setdefault(ExifTags.IFD.Exif, {})[IMAGE_EDITING_SOFTWARE] = self._mark(source)
-
-    def is_on(self, result: Path, source: Path) -> bool:
-        try:
-            return read_exif(result).get(IMAGE_EDITING_SOFTWARE) == self._mark(source)
-        except PixelenvError:  # it is no image, so not ours
-            return False
-
-    def _mark(self, source: Path) -> str:
+    def of(self, source: Path, result: np.ndarray | None = None) -> str:
         with source.open("rb") as file:
-            return f"pixelenv {hashlib.file_digest(file, self._recipe.copy).hexdigest()[:16]}"
+            digest = hashlib.file_digest(file, self._recipe.copy)
+        if self.needs_result:
+            digest.update(np.ascontiguousarray(result).data)
+        return digest.hexdigest()[:16]
 
 
-def _ingredients(upscaler: Upscaler, quality: int) -> Iterator[bytes]:
-    player = upscaler.player
-    kind = type(player.policy if isinstance(player, UserPlayer) else player).__name__
-    names = [kind, player.task.base, *(action.name for action in player.actions)]
-    settings = upscaler.scale, upscaler.tile, float(upscaler.effort), upscaler.precision, quality
-    yield " ".join(map(str, [*names, *settings])).encode()
+def _runs_users_code(player: Player) -> bool:
+    kinds = [type(player), *map(type, player.modules())]
+    return (
+        isinstance(player, UserPlayer)
+        or not all(kind.__module__.startswith("pixelenv.") for kind in kinds)
+        or not all(action.origin in ("built-in", "onnx") for action in player.actions)
+    )
+
+
+def _ingredients(upscaler: Upscaler) -> Iterator[bytes]:
+    player, task = upscaler.player, upscaler.player.task
+    episode = [task.scale, task.steps, task.channels, task.clip, task.base]
+    settings = [upscaler.tile, float(upscaler.effort), upscaler.precision]
+    names = [__version__, type(player).__name__, *(a.name for a in player.actions)]
+    yield repr([names, episode, settings]).encode()
     # Shipped weights never change, and loading them all would slow a small job.
     own = [a.function for a in player.actions if not a.has_shipped_weights]
     for part in [*player.modules(), *own]:

@@ -153,7 +153,7 @@ def test_runs_that_start_together_never_share_a_folder():
         pass
     with pytest.raises(PixelenvError, match="already holds a run"), second.writing(A3CConfig()):
         pass
-    assert first.stored_settings()["seed"] == 1
+    assert int(first.stored_settings()["seed"]) == 1
 
 
 def test_a_pools_worker_is_told_why_it_cannot_train(quick, monkeypatch):

@@ -131,6 +131,7 @@ def test_every_preset_makes_an_update(preset, photos, vgg_file):
     trainer = read_preset(preset)["trainer"]
     small = {"data": photos, "crop": 6, "batch": 1, "validation_crops": 1, "updates": 1}
     extra = {"workers": 1, "accumulate": 2, "vgg": vgg_file} if trainer == "a3c" else {}
+    extra |= {"compile": False} if trainer == "backbone" else {}
     run = pixelenv.train(trainer, config=preset, **small, **extra)
     moments = [
         tensor

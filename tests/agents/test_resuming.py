@@ -142,14 +142,14 @@ def test_validation_images_and_runs_inside_the_data_are_never_trained_on(photos,
     (data / "0.png").rename(data / "val/0.png")
     Path("link").symlink_to(data / "val")
     for validation in ("dd/../dd/val", "link"):
-        opened = Data.open(A3CConfig(data=data, validation=Path(validation)), 8)
+        opened = Data.open(A3CConfig(data=data, validation=Path(validation)), 8, 4)
         assert [path.name for path in opened.training.paths] == [f"{n}.png" for n in range(1, 6)]
 
 
 def test_a_cut_off_file_is_not_the_one_held_out(photos, caplog):
     data = Path(shutil.copytree(photos, "data"))
     (data / "3.png").write_bytes((data / "3.png").read_bytes()[:2000])
-    opened = Data.open(A3CConfig(data=data), 8)
+    opened = Data.open(A3CConfig(data=data), 8, 4)
     assert (len(opened.training), opened.validation.paths) == (4, [data / "4.png"])
     assert ["3.png" in line for line in caplog.messages] == [True]
 

@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
+import pixelenv
 from pixelenv import PixelenvError
-from pixelenv.images.reading import Photo, read_header, read_photo
+from pixelenv.images.opening import read_header
+from pixelenv.images.reading import Photo, read_photo
 from pixelenv.images.writing import write_photo
 
 
@@ -48,7 +50,7 @@ def test_orientation_is_applied_once(photo, suffix, orientation):
     read, header = read_photo(path), read_header(path)
     assert (header.height, header.width) == expected.shape[:2]
     assert np.abs(read.pixels - expected).mean() < 3
-    assert 274 not in read.exif
+    assert 274 not in read.metadata.exif
 
 
 @pytest.mark.parametrize("mode", ["L", "P", "RGBA", "CMYK", "I;16"])
@@ -172,9 +174,94 @@ def test_cmyk_is_read_through_its_profile():
     Image.new("CMYK", (8, 8), (0, 255, 255, 0)).save("a.jpg", icc_profile=grey_press())
     photo = read_photo(Path("a.jpg"))
     assert np.abs(photo.pixels - 119.0).max() <= 2  # L* 50 in sRGB
-    assert photo.icc_profile is None
+    assert photo.metadata.colour.icc_profile is None
 
 
 def test_cmyk_becomes_the_colour_it_shows():
     Image.new("CMYK", (8, 8), (0, 255, 255, 0)).save("a.jpg")
     assert np.abs(read_photo(Path("a.jpg")).pixels - np.array([255, 0, 0])).max() <= 2
+
+
+def test_a_phones_heic_opens_upright(root, photo):
+    path = root / "tests/fixtures/images/on-its-side.heic"
+    read, header = read_photo(path), read_header(path)
+    assert np.abs(read.pixels - np.rot90(photo[:64, :96], -1).astype(float)).mean() < 3
+    assert (header.height, header.width, read.metadata.exif[271]) == (96, 64, "Camera Co")
+    assert "HEIF" not in Image.OPEN
+
+
+@pytest.mark.parametrize("kind", ["heic", "avif"])
+def test_ten_bits_are_kept(root, photo, kind):
+    path = root / "tests/fixtures/images/hdr.heic" if kind == "heic" else Path("a.avif")
+    if kind == "avif":
+        samples = (photo[:64, :96, ::-1] * (1023 / 255)).round().astype(np.uint16)
+        cv2.imwrite(str(path), samples, [cv2.IMWRITE_AVIF_DEPTH, 10])
+    read = read_photo(path)
+    assert np.abs(read.pixels / 257 - photo[:64, :96]).mean() < 3
+    assert len(np.unique(read.pixels)) > 256
+    assert read.metadata.colour.is_hdr == (kind == "heic")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bands", "cause"),
+    [
+        ("u2", 4, "neither colour nor alpha"),
+        ("u1", 5, "neither colour nor alpha"),
+        ("u2", 9, "9 bands of uint16"),
+        ("f4", 3, "3 bands of float32"),
+        ("f4", 1, "no fixed range"),
+        ("i1", 1, "no fixed range"),
+        ("i2", 1, "no fixed range"),
+    ],
+)
+def test_samples_that_cannot_be_kept_are_named(dtype, bands, cause):
+    extra = ["unspecified"] * max(bands - 3, 0)
+    layout = (
+        {"photometric": "rgb", "extrasamples": extra, "planarconfig": "contig"} if bands > 1 else {}
+    )
+    tifffile.imwrite("a.tif", np.ones((8, 8, bands), dtype).squeeze(), **layout)
+    assert cause in pixelenv.upscale("a.tif", 2, "bicubic", out="b.tif").failed[Path("a.tif")]
+
+
+def test_a_tiffs_smaller_copies_are_not_pages(photo):
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(photo, compression="zlib")
+        file.write(photo[::2, ::2], subfiletype=1)
+    assert np.array_equal(read_photo(Path("a.tif")).pixels, photo)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "webp"])
+def test_pillows_limit_is_neither_changed_nor_in_the_way(photo, monkeypatch, suffix):
+    Image.fromarray(photo).save(f"a.{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert pixelenv.upscale(f"a.{suffix}", 2, "bicubic", out=f"b.{suffix}").written
+    assert Image.MAX_IMAGE_PIXELS == 100
+
+
+def test_importing_leaves_pillow_and_the_warnings_alone(python):
+    state = "print(Image.MAX_IMAGE_PIXELS, 'Bomb' in str(warnings.filters))"
+    code = (
+        f"import warnings; from PIL import Image; {state}; import pixelenv.images.writing; {state}"
+    )
+    before, after = python("-c", code).splitlines()
+    assert before == after
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_pillow_image_is_as_its_file(photo, mode):
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(photo[:16, :24]).convert(mode).save("a.jpg", exif=exif)
+    opened, named = (pixelenv.upscale(a, 2, "bicubic") for a in (Image.open("a.jpg"), "a.jpg"))
+    assert np.array_equal(opened, named)
+
+
+@pytest.mark.parametrize(("low", "high"), [(-0.5, 0.5), (-1, 1), (-0.2, 0.2), (0, 255)])
+def test_floats_of_another_range_are_refused(low, high):
+    with pytest.raises(PixelenvError, match="from 0 to 1"):
+        pixelenv.upscale(np.linspace(low, high, 64).reshape(8, 8), 2, "bicubic")
+
+
+def test_floats_may_overshoot_a_little():
+    assert pixelenv.upscale(np.linspace(-0.05, 1.05, 64).reshape(8, 8), 1, "keep").min() == 0

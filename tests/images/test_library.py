@@ -27,7 +27,7 @@ def test_small_and_broken_images_are_left_out_with_a_count(photos, tmp_path, cap
     Image.new("RGB", (20, 90)).save(folder / "narrow.png")
     Image.fromarray(photo).convert("L").save(folder / "grey.png")
     (folder / "0.png").write_bytes((folder / "0.png").read_bytes()[:2000])
-    library, rng = Library.open(folder, (32, 32)), np.random.default_rng(0)
+    library, rng = Library(find_images(folder), (32, 32)), np.random.default_rng(0)
     assert {library.draw(rng)[0] for _ in range(100)} == set(range(1, 7))
     assert "left out 1 of 8 images, smaller than the 32x32 crop" in caplog.text
     assert caplog.text.count("0.png") == 1
@@ -35,9 +35,9 @@ def test_small_and_broken_images_are_left_out_with_a_count(photos, tmp_path, cap
 
 def test_no_usable_image_is_an_error(photos, tmp_path):
     with pytest.raises(PixelenvError, match="holds no images"):
-        Library.open(tmp_path, (8, 8))
+        find_images(tmp_path)
     with pytest.raises(PixelenvError, match="6 are smaller"):
-        Library.open(photos, (500, 500))
+        Library(find_images(photos), (500, 500))
 
 
 def test_paired_crops_stay_aligned_through_every_flip(photo, tmp_path):

@@ -138,7 +138,7 @@ def test_runs_that_differ_by_seed_get_a_mean_and_a_spread(run, quick, photos):
 def test_names_stay_text(photos, cli):
     name = r"=1+2 <img src=x onerror=a> $\input{x}_% [red]|"
     shutil.copytree(photos, name)
-    Image.fromarray(np.zeros((40, 40, 3), np.uint8)).save(Path(name) / r"$\oops$ <b>.png")
+    Image.fromarray(np.eye(40, dtype=np.uint8) * 200).save(Path(name) / r"$\oops$ <b>.png")
     status, output, _ = cli("benchmark", name, "--policy", "bicubic", "espcn", "--report", "report")
     read = {suffix: Path(f"report/results.{suffix}").read_text() for suffix in ("csv", "tex", "md")}
     page = Path("report/index.html").read_text()

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -254,3 +256,16 @@ def test_routed_cells_are_blended_in_at_their_own_place(height, width, scale, sh
     assert torch.allclose(weights, weights[:, :1], atol=1e-5)  # a misplaced cell would show noise
     assert -1e-5 < weights.min() <= weights.max() < 1
     assert (blended(1) - light).min() > 0.85
+
+
+def test_a_tile_that_does_not_fit_in_memory_is_done_as_smaller_ones(photo):
+    def dim(image, most):
+        if image[0, 0].numel() > most:
+            raise torch.OutOfMemoryError
+        return image / 2
+
+    for name, most in (("roomy", 10**9), ("tight", 60 * 60), ("full", 0)):
+        pixelenv.register_action(name, partial(dim, most=most), reads="base")
+    assert np.array_equal(pixelenv.upscale(photo, 1, "tight"), pixelenv.upscale(photo, 1, "roomy"))
+    with pytest.raises(pixelenv.PixelenvError, match="out of memory"):
+        pixelenv.upscale(photo, 1, "full")

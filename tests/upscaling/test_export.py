@@ -1,11 +1,14 @@
 import os
 
+import cv2
 import numpy as np
 import pytest
 
 import pixelenv
 from pixelenv import PixelenvError
+from pixelenv.images.tensors import to_tensor
 from pixelenv.sr_backbones.catalogue import BACKBONES, pretrained
+from pixelenv.upscaling import artefacts, graph_mending
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 IN_CI = ("espcn", "fast", "a run", "a short drfan")
@@ -32,6 +35,9 @@ def test_onnx_runtime_agrees_with_torch_at_other_sizes(photo, policy, request):
         [[result]] = session.run(None, {"image": image.transpose(2, 0, 1)[None]})
         expected = pixelenv.upscale(image, 4, policy, precision="float32")
         assert np.abs(result.transpose(1, 2, 0) - expected).mean() < 0.3 / 255
+    if policy != "a short drfan":  # which, as a user's action, is not mended
+        red = np.zeros((1, 3, 20, 20), np.float32) + np.float32([1, 0, 0])[:, None, None]
+        assert np.array_equal(session.run(None, {"image": red})[0], red.repeat(4, 2).repeat(4, 3))
 
 
 def test_a_numpy_action_cannot_be_exported():
@@ -51,3 +57,16 @@ def test_an_onnx_file_is_an_action_that_travels_in_the_run(quick, photo, tmp_pat
     run = pixelenv.train(config="preset.yaml", **settings, workers=1, updates=2)
     (tmp_path / "mine.onnx").unlink()
     assert [action.name for action in pixelenv.load_policy(run).actions] == ["keep", "mine"]
+
+
+def drawing(photo):
+    image = np.full((48, 64, 3), (255, 0, 0), np.uint8)
+    image[:20, :30], image[28:, :30] = photo[:20, :30], photo[:20, :30, :1]
+    return cv2.putText(image, "Ab", (36, 30), cv2.FONT_HERSHEY_PLAIN, 1, (255, 255, 255))
+
+
+@pytest.mark.parametrize("mask", ["detailed", "coloured", "halo_limits"])
+def test_a_graph_finds_the_masks_that_the_upscaler_does(photo, mask):
+    image = drawing(photo)
+    found = getattr(graph_mending, mask)(to_tensor([image]))[0].permute(1, 2, 0)
+    assert np.allclose(found, np.atleast_3d(getattr(artefacts, mask)(image)), atol=1e-6)

@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -9,6 +10,8 @@ import tifffile
 from PIL import ExifTags, Image, ImageCms
 
 import pixelenv
+from pixelenv.images.colour import Colour
+from pixelenv.images.metadata import Metadata
 from pixelenv.images.reading import Photo, read_photo
 from pixelenv.images.writing import write_photo
 
@@ -105,13 +108,72 @@ def test_another_policy_of_ones_own_makes_another_result(save):
     assert pixelenv.upscale("a.png", 2, Brighten(), out="b.png").failed
 
 
+def test_edited_code_and_attributes_are_never_taken_for_finished(save):
+    class Nudge:
+        actions, choice = ("keep", "plus-one"), 0
+
+        def act(self, observation):
+            return observation.input[:, 0].long() * 0 + self.choice
+
+    def outcome(policy, out):
+        result = pixelenv.upscale("a.png", 2, policy, out=out)
+        return len(result.written), len(result.skipped), len(result.failed)
+
+    save("a.png")
+    policy, gain = Nudge(), [0.5]
+    pixelenv.register_action("dim", lambda image: image * gain[0])
+    assert outcome(policy, "b.png") == outcome("dim", "c.png") == (1, 0, 0)
+    assert outcome(policy, "b.png") == outcome("dim", "c.png") == (0, 1, 0)
+    policy.choice, gain[0] = 1, 0.9
+    assert outcome(policy, "b.png") == outcome("dim", "c.png") == (0, 0, 1)
+
+
+@pytest.mark.parametrize("strip", [False, True])
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tif"])
+def test_a_result_that_was_cut_off_is_not_finished(save, suffix, strip):
+    call = partial(pixelenv.upscale, save("a.png"), 4, "bicubic", out=f"b.{suffix}", strip=strip)
+    [result] = call().written
+    whole = result.read_bytes()
+    assert call().skipped
+    result.write_bytes(whole[: len(whole) // 2])
+    outcome = call()
+    assert not outcome.skipped
+    assert outcome.failed or result.read_bytes() == whole
+
+
+def test_links_are_followed_once(save, caplog):
+    save("in/a.png"), save("elsewhere/b.png")
+    for link, target in (("more", "../elsewhere"), ("loop", "."), ("self.png", "self.png")):
+        Path("in", link).symlink_to(target)
+    outcome = pixelenv.upscale("in", 2, "bicubic", out="big")
+    assert names("big") == ["a.png", "more/b.png"]
+    assert (list(outcome.failed), len(caplog.messages)) == ([Path("in/self.png")], 2)
+
+
+@pytest.mark.parametrize("strip", [False, True])
+def test_our_own_results_are_not_inputs(save, strip):
+    save("p/a.png")
+    for out in ("p/big", "p/big3", "p/big"):
+        pixelenv.upscale("p", 2, "bicubic", out=out, strip=strip)
+    assert [n for n in names("p") if n.endswith("png")] == ["a.png", "big/a.png", "big3/a.png"]
+    assert pixelenv.upscale("p/big", 2, "bicubic", out="again").written == [Path("again/a.png")]
+
+
+def test_a_mistyped_format_makes_no_folder(cli, save):
+    status, _, errors = cli("upscale", save("a.png"), "--out", "new.pgn", *QUICK)
+    assert (status, "'.png'" in errors, Path("new.pgn").exists()) == (1, True, False)
+    for folder in ("new.pgn/", "big.x4"):
+        assert cli("upscale", "a.png", "--out", folder, *QUICK)[0] == 0
+        assert names(folder) == ["a.png"]
+
+
 def test_a_deep_tiff_keeps_its_date_place_and_profile(photo):
     exif, tags = Image.Exif(), ExifTags.Base
     exif[tags.Make], exif[tags.GPSInfo] = "Camera Co", {ExifTags.GPS.GPSLatitudeRef: "N"}
     exif[tags.ExifOffset] = {tags.DateTimeOriginal: "2020:01:02 03:04:05"}
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     pixels = np.tile(photo, (2, 2, 1)).astype(np.uint16) * 250
-    write_photo(Path("a.png"), Photo(pixels, exif, profile))
+    write_photo(Path("a.png"), Photo(pixels, Metadata(Colour(profile), dict(exif))))
     pixelenv.upscale("a.png", 1, "keep", out="b.tif")
     with tifffile.TiffFile("b.tif") as file:
         [page] = file.pages
@@ -190,7 +252,7 @@ def test_quality_changes_a_jpeg(save):
 
 
 def test_a_failed_write_leaves_no_file(save, monkeypatch):
-    def half_then_full(stream, photo):
+    def half_then_full(stream, *_):
         stream.write(b"half")
         raise OSError(28, os.strerror(28))
 
@@ -219,10 +281,9 @@ def test_every_ordinary_file_comes_out_looking_the_same(shared):
     for source, target in zip(sources, outcome.written, strict=True):
         small, large = read_photo(source), read_photo(target)
         assert large.pixels.shape[:2] == tuple(2 * side for side in small.pixels.shape[:2])
-        assert (large.pixels.dtype, large.icc_profile) == (small.pixels.dtype, small.icc_profile), (
-            source
-        )
-        assert large.png_colour == small.png_colour
+        assert large.pixels.dtype == small.pixels.dtype, source
+        assert large.metadata.colour == small.metadata.colour, source
+        assert large.metadata.text == small.metadata.text, source
         if small.pixels.shape[2] in (1, 3) and small.pixels.shape[0] > 16:
             drift = np.abs(large.pixels.mean((0, 1)) - small.pixels.mean((0, 1))).max()
             assert drift < 0.03 * np.iinfo(small.pixels.dtype).max, source

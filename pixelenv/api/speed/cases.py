@@ -72,7 +72,7 @@ def typical_seconds(call: Callable[[], object], budget: float = 3.0) -> float:
 
 def detailed_photo(height: int, width: int) -> np.ndarray:
     """A clean, sharp photo, mirrored outwards to any size."""
-    photo = shrink(crop_to_multiple(read_rgb(embedded(["motorcycle_left.png"])[0]), 2), 2)
+    photo = shrink(crop_to_multiple(read_rgb(embedded(["coffee.png"])[0]), 2), 2)
     return np.pad(photo, ((0, height), (0, width), (0, 0)), "symmetric")[:height, :width].copy()
 
 
