@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +27,7 @@ def test_only_our_own_output_is_replaced_unasked(cli, name, command):
     path = Path(name)
     path.write_text("mine")
     status, _, errors = cli(*command.split())
-    assert (status, name in errors, os.listdir("out")) == (1, True, [path.name])
+    assert (status, name in errors, list(path.parent.iterdir())) == (1, True, [path])
     assert path.read_text() == "mine"
     assert cli(*command.split(), "--overwrite")[0] == cli(*command.split())[0] == 0
     path.write_bytes(edited := path.read_bytes() + b"a note")

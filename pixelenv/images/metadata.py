@@ -118,7 +118,9 @@ def read_metadata(path: Path, image: Image.Image, orientation: object) -> Metada
 
 
 def _resolutions_times(tags: Tags, across: float, down: float) -> Tags:
-    factors = {key: f for pair in RESOLUTIONS for key, f in zip(pair, (across, down), strict=True)}
+    factors: Tags = {
+        key: f for pair in RESOLUTIONS for key, f in zip(pair, (across, down), strict=True)
+    }
     return {
         key: float(value) * factors[key] if key in factors else value
         for key, value in tags.items()

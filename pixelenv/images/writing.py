@@ -114,7 +114,7 @@ def _write_lossy(
     name: str,
     quality: int,
 ) -> list[str]:
-    blocks, options, lost = {"xmp": metadata.xmp or b""}, dict[str, Any](), []
+    blocks, options, lost = {"xmp": metadata.xmp or b""}, dict[str, Any](), list[str]()
     if name == "JPEG":
         text = dict(metadata.text)
         blocks |= {"comment": text.pop("Comment", "").encode(), "extra": metadata.iptc or b""}

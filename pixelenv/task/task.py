@@ -148,7 +148,7 @@ def make_task(
         choices = tuple(map(parse_degradation, degradation))
         degradation = ",".join(degradation) if all_text else OneOf(choices)
     if degradation is not None:
-        parse_degradation(degradation)  # type: ignore[arg-type]
+        parse_degradation(degradation)
     reward = checked_reward(reward)
     given = {"actions": find_actions(actions), "degradation": degradation, "reward": reward}
     return validated(Task, settings | given)

@@ -105,7 +105,7 @@ class FileJob:
                 result = self._enlarged(header)
                 check_writable(target, result)
                 check_memory(result.height * result.width * 3 * 2)  # the encoder needs a copy
-                if self._is_finished(source, target, result):
+                if self._is_finished(source, target, (result.height, result.width)):
                     self.outcome.skipped.append(target)
                 else:
                     todo.append((source, target, header.height * header.width))
@@ -118,7 +118,7 @@ class FileJob:
         return replace(header, height=header.height * scale, width=header.width * scale)
 
     def _is_finished(
-        self, source: Path, target: Path, size: Header, result: np.ndarray | None = None
+        self, source: Path, target: Path, size: tuple[int, ...], result: np.ndarray | None = None
     ) -> bool:
         """Refuses a file in the target's place that is not this result, whole or damaged."""
         if self.outputs.is_free(target):
@@ -131,7 +131,7 @@ class FileJob:
                 stored = read_pixels(target)
             except PixelenvError:  # it was cut off
                 return False
-            if stored.shape[:2] == (size.height, size.width):
+            if stored.shape[:2] == size:
                 return True
         raise PixelenvError(
             f"{target} exists, and is not its result with these settings: see --overwrite"
@@ -139,7 +139,7 @@ class FileJob:
 
     def _write(self, source: Path, target: Path, photo: Photo, large: np.ndarray) -> None:
         try:
-            if self._is_finished(source, target, Header(*large.shape[:2], False), large):
+            if self._is_finished(source, target, large.shape[:2], large):
                 self.outcome.skipped.append(target)
                 return
             down, across = np.divide(large.shape[:2], photo.pixels.shape[:2]).tolist()

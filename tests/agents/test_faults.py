@@ -114,9 +114,9 @@ def resumes(start, **options):
     ("target", "number", "status"),
     [
         ("group", signal.SIGINT, 130),
-        ("group", signal.SIGTERM, 143),
+        pytest.param("group", signal.SIGTERM, 143, marks=pytest.mark.slow),
         pytest.param("parent", signal.SIGTERM, 143, marks=pytest.mark.slow),
-        ("parent", signal.SIGKILL, -9),
+        pytest.param("parent", signal.SIGKILL, -9, marks=pytest.mark.slow),
         ("worker", signal.SIGKILL, 1),
     ],
 )

@@ -8,7 +8,7 @@ import pixelenv
 from pixelenv import PixelenvError
 from pixelenv.actions.lookup import find_action
 from pixelenv.agents.common.vgg import VGGDistance
-from pixelenv.agents.runs.presets import preset_names, read_preset
+from pixelenv.agents.runs.presets import make_config, preset_names, read_preset
 from pixelenv.checkpoint import read_checkpoint
 from pixelenv.hardware import precision
 from pixelenv.sr_backbones.catalogue import pretrained
@@ -106,6 +106,7 @@ def test_no_cached_output_outlives_its_weights(learner_for):
     assert [action.name for action in scene.outputs] == ["frozen"]
 
 
+@pytest.mark.slow
 def test_real_vgg_weights_lower_the_vgg_distance(quick, photos):
     try:
         VGGDistance("vgg16")
@@ -126,7 +127,25 @@ def test_real_vgg_weights_lower_the_vgg_distance(quick, photos):
     )
 
 
+ONE_OF_EACH_KIND = ("fast", "paper", "drfan", "adfsr-wild")
+
+
 @pytest.mark.parametrize("preset", preset_names())
+def test_every_preset_names_settings_and_actions_that_exist(preset):
+    config = make_config(read_preset(preset)["trainer"], read_preset(preset))
+    if config.kind == "backbone":
+        assert all(find_action(name).backbone for name in (config.name, config.init) if name)
+    else:
+        assert len(make_task(**config.task_settings()).actions) == len(config.actions)
+
+
+@pytest.mark.parametrize(
+    "preset",
+    [
+        pytest.param(name, marks=[] if name in ONE_OF_EACH_KIND else pytest.mark.slow)
+        for name in preset_names()
+    ],
+)
 def test_every_preset_makes_an_update(preset, photos, vgg_file):
     trainer = read_preset(preset)["trainer"]
     small = {"data": photos, "crop": 6, "batch": 1, "validation_crops": 1, "updates": 1}

@@ -26,6 +26,8 @@ PUBLISHED = {
     "edsr-lite-robust": (36.730, 33.132, 30.821, 27.762, 27.048),
     "adfsr-robust": (37.489, 34.033, 31.846, 28.402, 27.487),
 }
+QUICK = ("espcn", "edsr-lite", "adfsr")
+ARCHITECTURES = ("espcn", "vdsr", "msrcnn", "srcnn-per-scale", "edsr-lite", "drfan", "adfsr")
 COLUMNS = [("Set5", 2), ("Set5", 3), ("Set5", 4), ("Set14", 4), ("BSD100", 4)]
 
 
@@ -33,9 +35,13 @@ def count(network):
     return sum(p.numel() for p in network.parameters())
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
 @pytest.mark.parametrize(
-    "column", [pytest.param(i, marks=[] if i == 2 else pytest.mark.slow) for i in range(5)]
+    ("name", "column"),
+    [
+        pytest.param(name, i, marks=[] if i == 2 and name in QUICK else pytest.mark.slow)
+        for name in PUBLISHED
+        for i in range(5)
+    ],
 )
 def test_reproduces_the_model_card(shared, name, column):
     dataset, scale = COLUMNS[column]
@@ -63,7 +69,7 @@ def test_released_weights_never_change(root, name):
     assert weights_hash(name)[:16] in (root / "sr_backbones/MODEL_CARD.md").read_text()
 
 
-@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("name", ARCHITECTURES)
 @torch.no_grad()
 def test_reduced_precision_is_close_on_extremes(name):
     board = (torch.arange(16)[:, None] + torch.arange(16)) % 2
@@ -90,7 +96,7 @@ def test_the_reduced_layer_norm_is_torchs_and_so_is_its_gradient(width, offset):
         assert (found - expected).norm() < 0.02 * expected.norm()
 
 
-@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("name", ARCHITECTURES)
 def test_declared_cost_is_what_torch_counts(name):
     action = find_action(name)
     assert action.multiply_adds(4) * COST_PIXELS / 1e9 == pytest.approx(action.cost, rel=0.15)

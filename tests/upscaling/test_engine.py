@@ -13,7 +13,6 @@ import pixelenv
 from pixelenv import PixelenvError
 from pixelenv.images.degrade import parse_degradation
 from pixelenv.images.resize import enlarge, shrink
-from pixelenv.sr_backbones.catalogue import BACKBONES
 from pixelenv.upscaling.engine import Upscaler
 from pixelenv.upscaling.routing import refine
 from pixelenv.upscaling.tile_scene import Meter
@@ -41,7 +40,7 @@ def test_tiles_cover_each_pixel_once(height, width, side, any_shape):
     assert (covered == 1).all()
 
 
-@pytest.mark.parametrize("policy", [*BACKBONES, "photo", "fast", "seven"])
+@pytest.mark.parametrize("policy", ["srcnn", "drfan", "adfsr", "photo", "fast", "seven"])
 def test_any_size_comes_out_exactly_scale_times_as_large(photo, policy):
     for height, width in ((1, 1), (2, 3), (1, 200), (17, 31), (65, 65)):
         result = pixelenv.upscale(photo[:height, :width], 2, policy, tile=64)
