@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install train test test-full lint format
+.PHONY: install train test test-full test-models lint format
 
 install: .venv/installed
 
@@ -18,6 +18,12 @@ test: install
 
 test-full: install
 	$(BIN)/pytest
+
+# spandrel needs torchvision, which may need another build of torch, so it gets its own environment.
+test-models:
+	$(PYTHON) -m venv .venv-models
+	.venv-models/bin/pip install --quiet --editable ".[models,lpips]" hypothesis pytest
+	.venv-models/bin/pytest tests/actions/test_spandrel.py tests/task/test_lpips.py
 
 lint: install
 	$(BIN)/ruff check .

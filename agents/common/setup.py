@@ -9,7 +9,6 @@ from torch import Tensor
 
 from pixelenv.actions.action import Action
 from pixelenv.agents.common.data import Data
-from pixelenv.agents.common.vgg import VGGDistance
 from pixelenv.agents.networks.transfer import transfer_weights
 from pixelenv.agents.policies.agent import Agent
 from pixelenv.agents.policies.lookup import policy_checkpoint
@@ -17,6 +16,7 @@ from pixelenv.agents.runs.config import A3CConfig, PolicyConfig
 from pixelenv.agents.runs.job import Job
 from pixelenv.errors import PixelenvError
 from pixelenv.images.crops import Crops, Pair
+from pixelenv.perception.vgg import VGGDistance
 from pixelenv.task.episode import Episode
 
 

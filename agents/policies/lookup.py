@@ -6,7 +6,14 @@ from pathlib import Path
 
 from pixelenv.actions.action import SCALES, Action
 from pixelenv.actions.builtin import SEVEN
-from pixelenv.actions.lookup import find_action, is_blend, known_name, registered_actions
+from pixelenv.actions.lookup import (
+    ONNX_FILE,
+    find_action,
+    is_blend,
+    is_outside_weights,
+    known_name,
+    registered_actions,
+)
 from pixelenv.agents.policies.agent import Agent
 from pixelenv.checkpoint import Checkpoint, read_checkpoint
 from pixelenv.errors import PixelenvError, unknown
@@ -70,13 +77,13 @@ def _find(policy: PolicyLike, scale: int) -> Player:
     if name in BASELINES:
         return BASELINES[name](name, make_task(SEVEN, scale=scale))
     path = Path(typed).expanduser()
-    if name or is_blend(policy):
+    if name or is_blend(policy) or ONNX_FILE.fullmatch(typed):
         return _single(find_action(policy), scale, name or typed)
     if not path.exists():
         if path.suffix or len(path.parts) > 1:
             raise PixelenvError(f"the policy {typed} is no file or folder")
         raise unknown("policy", typed, names)
-    checkpoint = None if path.suffix.lower() == ".onnx" else read_checkpoint(path)
+    checkpoint = None if is_outside_weights(path) else read_checkpoint(path)
     if checkpoint is None or checkpoint.header["network"] is None:
         return _single(find_action(path), scale, typed)
     agent = Agent.from_checkpoint(checkpoint)

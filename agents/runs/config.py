@@ -117,7 +117,7 @@ class PolicyConfig(TrainConfig):
     scale: Scale = 4
     """From 1 to 4. 1 restores without enlarging."""
     actions: Names = ("minus-one", "keep", "plus-one", "espcn", "vdsr", "msrcnn", "sharpen")
-    """Names from `pixelenv actions`, ONNX files, runs of `train backbone`, or blends such as
+    """Names from `pixelenv actions`, model files, runs of `train backbone`, or blends such as
     espcn@0.5."""
     steps: Steps = 5
     """The length of an episode, from 1 to 64."""
@@ -130,7 +130,7 @@ class PolicyConfig(TrainConfig):
     base: Literal["bicubic", "bilinear", "nearest"] = "bicubic"
     """How the input is first enlarged."""
     reward: str = "luma"
-    """What the squared error is taken on: luma or rgb."""
+    """The error whose fall is paid: the squared error of luma or rgb; or ssim or lpips."""
     relative: bool = True
     """Divide each crop's rewards by its base's mean squared error."""
     reward_scale: Weight = 1.0

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal
@@ -14,11 +15,15 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import move, precision, reduced_precision
+from pixelenv.images.resize import mirror_padded
 from pixelenv.images.tensors import luma, to_array, to_tensor
 
 Reads = Literal["input", "base", "current"]
 Takes = Literal["tensor", "float32", "uint8"]
 SCALES = (1, 2, 3, 4)
+PADDED_MULTIPLES = (8, 64)
+OUTSIDE_MARGIN = 20
+"""For a model from a file, which may see much further than ours."""
 COST_PIXELS = 1280 * 720
 """Costs are billions of multiply-adds to make this many pixels at x4."""
 
@@ -46,7 +51,8 @@ class Action:
     in_place: bool = True
     mend: bool = False
     origin: str = "script"
-    """Where to find it again: `built-in`, `script`, `plugin FILE`, `package NAME`, or `onnx`."""
+    """Where to find it again: `built-in`, `script`, `plugin FILE`, `package NAME`, `onnx` or
+    `spandrel`."""
     backbone: str | None = None
     """The shipped network whose layers it has."""
     derived_from: str | None = None
@@ -86,7 +92,9 @@ class Action:
 
     @property
     def parameters(self) -> int:
-        return sum(p.numel() for p in self.module.parameters()) if self.module else 0
+        if self.module is None:
+            return getattr(self.function, "parameter_count", 0)
+        return sum(p.numel() for p in self.module.parameters())
 
     @cached_property
     def cost(self) -> float:
@@ -138,6 +146,26 @@ class Action:
         if (self.channels, channels) == (1, 3):
             planes = (image.flatten(0, 1)[:, None] for image in images)
             return self(*planes, scale=scale, clip=clip)[:, 0].unflatten(0, (-1, 3))
+        try:
+            return self._checked(images, scale, clip)
+        except PixelenvError:
+            for multiple in () if torch.compiler.is_exporting() else PADDED_MULTIPLES:
+                with suppress(PixelenvError):
+                    return self._padded(images, scale, clip, multiple)
+            raise
+
+    def _padded(self, images: tuple[Tensor, ...], scale: int, clip: bool, multiple: int) -> Tensor:
+        """Many networks fail on a side that is short, or that they cannot halve a few times."""
+        zooms = [1 if kind == "input" else scale for kind in self.reads]
+        height, width = (side // zooms[0] for side in images[0].shape[2:])
+        padding = [0, -width % multiple, 0, -height % multiple]
+        padded = tuple(
+            mirror_padded(image, [zoom * side for side in padding])
+            for image, zoom in zip(images, zooms, strict=True)
+        )
+        return self._checked(padded, scale, clip)[..., : height * scale, : width * scale]
+
+    def _checked(self, images: tuple[Tensor, ...], scale: int, clip: bool) -> Tensor:
         try:
             result = self._apply(images, scale, clip)
         except torch.OutOfMemoryError:

@@ -5,6 +5,7 @@ from functools import partial
 
 from torch import Tensor
 
+from pixelenv.actions import filters
 from pixelenv.actions.registry import register_action, registering_from
 from pixelenv.images.resize import enlarge, gaussian_blur
 from pixelenv.sr_backbones.catalogue import BACKBONES, pretrained
@@ -22,6 +23,12 @@ COLOURS = {
     "msrcnn": "#CC79A7",
     "sharpen": "#56B4E9",
     "gaussian": "#000000",
+    "gaussian-0.5": "#F0E442",
+    "gaussian-1.5": "#E69F00",
+    "bilateral-0.1": "#009E73",
+    "bilateral-1.0": "#56B4E9",
+    "median-5": "#CC79A7",
+    "box-5": "#000000",
     "bicubic": "#888888",
     "srcnn": "#999933",
     "edsr-lite": "#88EEDD",
@@ -45,14 +52,20 @@ def sharpen(image: Tensor, scale: int) -> Tensor:
 
 
 def _register_filters() -> None:
-    filters: dict[str, tuple[Callable[..., Tensor], int]] = {
+    with_margins: dict[str, tuple[Callable[..., Tensor], int]] = {
         "minus-one": (partial(nudge, by=-LEVEL), 0),
         "keep": (keep, 0),
         "plus-one": (partial(nudge, by=LEVEL), 0),
         "sharpen": (sharpen, 1),  # two of its sigmas
         "gaussian": (partial(gaussian_blur, sigma=0.5), 2),
+        "gaussian-0.5": (partial(filters.gaussian, sigma=0.5), filters.REACH),
+        "gaussian-1.5": (partial(filters.gaussian, sigma=1.5), filters.REACH),
+        "bilateral-0.1": (partial(filters.bilateral, sigma=0.1), filters.REACH),
+        "bilateral-1.0": (partial(filters.bilateral, sigma=1.0), filters.REACH),
+        "median-5": (filters.median, filters.REACH),
+        "box-5": (filters.box, filters.REACH),
     }
-    for name, (function, margin) in filters.items():
+    for name, (function, margin) in with_margins.items():
         _register(name, function, colour=COLOURS[name], margin=margin)
     _register("bicubic", enlarge, reads="input", colour=COLOURS["bicubic"], margin=2)
 

@@ -3,15 +3,19 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError, safe_open
+
 from pixelenv.actions.action import Action
-from pixelenv.actions.onnx_action import onnx_action
+from pixelenv.actions.onnx_action import DECLARATIONS, onnx_action, read_onnx
 from pixelenv.actions.plugins import load_installed
 from pixelenv.actions.registry import REGISTERED, make_action, spare_colour
+from pixelenv.actions.spandrel_action import PICKLED, read_weights, spandrel_action
 from pixelenv.actions.stored import restore_actions
 from pixelenv.checkpoint import BEST, LATEST, read_checkpoint
 from pixelenv.errors import PixelenvError, unknown
@@ -19,6 +23,7 @@ from pixelenv.errors import PixelenvError, unknown
 ActionLike = str | os.PathLike[str] | Action | Callable[..., Any]
 MAX_ACTIONS = 255  # action maps are stored as bytes
 SHIPPED_PREFIX = "shipped:"
+ONNX_FILE = re.compile(r"(.+\.onnx)((?::[\w-]+)*)", re.I)
 BLEND = re.compile(r".+@-?(\d+\.?\d*|\.\d+)")
 
 
@@ -109,18 +114,30 @@ def _from_function(function: Callable[..., Any]) -> Action:
 
 
 def _from_path(path: Path) -> Action:
+    if model := ONNX_FILE.fullmatch(str(path.expanduser())):
+        file, declared = Path(model[1]), model[2].lower().split(":")[1:]
+        if wrong := set(declared) - set(DECLARATIONS):
+            raise unknown("declaration", min(wrong), DECLARATIONS)
+        return onnx_action(_name_from(file), read_onnx(file, declared))
     path = path.expanduser()
     if not path.exists():
         if path.suffix or len(path.parts) > 1:
             raise PixelenvError(f"{path}: no such file or folder")
         raise unknown("action", str(path), REGISTERED, "Your own need --plugin FILE.py.")
     name = _name_from(path)
-    if path.suffix.lower() == ".onnx":
-        return onnx_action(name, path.read_bytes())
+    if is_outside_weights(path):
+        return spandrel_action(name, read_weights(path))
     checkpoint = read_checkpoint(path)
     if checkpoint.header["network"] is not None:
         raise PixelenvError(f"{path} holds a policy, which cannot be an action")
     return replace(restore_actions(checkpoint)[0], name=name, colour=spare_colour(name))
+
+
+def is_outside_weights(path: Path) -> bool:
+    """A file of weights that is not one of our checkpoints."""
+    with suppress(SafetensorError, OSError), safe_open(path, "pt") as file:
+        return "format_version" not in (file.metadata() or {})
+    return path.suffix.lower() in PICKLED
 
 
 def _name_from(path: Path) -> str:

@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from pixelenv.actions.action import SCALES, Action
-from pixelenv.actions.onnx_action import OnnxModel, onnx_action
+from pixelenv.actions.onnx_action import onnx_action
+from pixelenv.actions.onnx_model import OnnxModel
 from pixelenv.actions.plugins import load_installed
 from pixelenv.actions.registry import REGISTERED, spare_colour
+from pixelenv.actions.spandrel_action import SpandrelModel, spandrel_action
 from pixelenv.checkpoint import Checkpoint, grouped
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import seeded
@@ -82,6 +84,8 @@ def _store(action: Action, scale: int, channels: int) -> tuple[dict[str, Any], d
     if isinstance(action.function, OnnxModel):
         model = np.frombuffer(action.function.model, np.uint8).copy()
         return record, {"onnx": torch.from_numpy(model)}
+    if isinstance(action.function, SpandrelModel):
+        return record, action.function.weights
     original = action.derived_from or action.name
     is_ours = action.origin == "built-in"
     if not is_ours and not any(each.load is action.load for each in _STORED_HERE[original]):
@@ -117,6 +121,8 @@ def _restore(
     name, origin, own = record["name"], record["origin"], checkpoint.group(prefix)
     if origin == "onnx":
         return onnx_action(name, own["onnx"].numpy().tobytes())
+    if origin == "spandrel":
+        return spandrel_action(name, own)
     original = record.get("source", name)
     candidates = [
         action

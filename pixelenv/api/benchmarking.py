@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from pixelenv.agents.common.vgg import VGGDistance
 from pixelenv.agents.policies.lookup import PolicyLike, load_policy
 from pixelenv.agents.runs.run import Run
 from pixelenv.atomic import write_text
@@ -17,8 +16,10 @@ from pixelenv.images.degrade import Degradation, family_of
 from pixelenv.images.pairing import find_partners, find_truths
 from pixelenv.images.sources import Location
 from pixelenv.outputs import claiming
+from pixelenv.perception.lpips import shared_lpips
+from pixelenv.perception.vgg import VGGDistance
 from pixelenv.scoring.benchmark import Results, run_benchmark
-from pixelenv.scoring.measuring import Bench, Dataset
+from pixelenv.scoring.measuring import Bench, Dataset, Distance
 from pixelenv.scoring.metrics import find_protocol
 from pixelenv.scoring.tables import REPORT_PAGE, REPORT_TABLES, WRITERS
 from pixelenv.task.policy import Player
@@ -36,6 +37,7 @@ def benchmark(
     baseline: PolicyLike | None = None,
     patch: int | None = None,
     vgg: str | None = None,
+    lpips: bool = False,
     effort: float = 1.0,
     precision: Precision = "fast",
     seed: int = 0,
@@ -70,11 +72,12 @@ def benchmark(
     chosen = choose_device(device)
     players = {each: _named(wanted, each) for each in scales}
     datasets = {each: list(_datasets(folders, partners, each)) for each in scales}
-    distance = VGGDistance(vgg).to(chosen) if vgg else None
+    distances: dict[str, Distance] = {"vgg": VGGDistance(vgg).to(chosen)} if vgg else {}
+    distances |= {"lpips": shared_lpips()} if lpips else {}
     first = players[scales[0]]
     has_grey_policy = any(player.task.channels == 1 for player in first.values())
     scoring = find_protocol(protocol or ("grey" if has_grey_policy else "standard"))
-    bench = Bench(scoring, chosen, precision, effort, patch, seed, distance, as_upscaled)
+    bench = Bench(scoring, chosen, precision, effort, patch, seed, distances, as_upscaled)
     degradations = _listed(degradation or ("clean" if inputs else _trained_on(first.values())))
     against = None if baseline is None else _name(baseline, scales[0])
     asked = {"json": json, "csv": csv, "markdown": markdown, "latex": latex}

@@ -40,6 +40,8 @@ class Benchmark(Command):
     """Test over patches of this side, and not over images."""
     vgg: Annotated[tuple[str, ...] | None, tyro.conf.arg(metavar="[NAME]")] = None
     """Add the VGG distance. Alone it means vgg19; it also takes vgg16 or a file."""
+    lpips: bool = False
+    """Add LPIPS. It needs the `lpips` extra, and downloads VGG-16."""
     effort: float = 1.0
     """As for upscale."""
     precision: Literal["fast", "float32"] = "fast"
@@ -82,8 +84,8 @@ class Visualize(Command):
     """Default: clean. noise:15/clean makes two halves."""
     as_is: bool = False
     """The image is a low-resolution input, with no truth."""
-    reward: Literal["rgb", "luma"] = "rgb"
-    """What the reward maps' squared error is taken on."""
+    reward: Literal["rgb", "luma", "ssim", "lpips"] = "rgb"
+    """The error whose fall the reward maps show."""
     crop: Crop = None
     """The part of the image to show."""
     seed: int = 0

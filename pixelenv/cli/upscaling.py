@@ -24,8 +24,14 @@ class Upscale(Command):
     """Image files, and folders with their subfolders."""
     out: Annotated[str, tyro.conf.arg(aliases=["-o"], metavar="PATH")]
     """A folder, or a file for one image."""
-    scale: Scale = 4
-    """1 restores without enlarging."""
+    scale: float | None = None
+    """Any number up to 16. 1 restores without enlarging. Default: 4."""
+    width: int | None = None
+    """In pixels, in place of a scale. Alone, it keeps the picture's proportions."""
+    height: int | None = None
+    """The same. With both, the result has exactly that size."""
+    strength: float = 1.0
+    """How far to go from bicubic (0) to the policy's result (1)."""
     policy: str = "photo"
     """photo, fast, seven, a run, a checkpoint, or any action's name."""
     format: Literal["png", "jpg", "jpeg", "webp", "tif", "tiff"] | None = None

@@ -4,6 +4,7 @@ Pillow's and torch's bicubic differ from it by several levels.
 """
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import Literal, get_args
 
@@ -55,14 +56,20 @@ def _phase_kernels(scale: int, interpolation: Interpolation) -> np.ndarray:
     return np.einsum("ai,bj->abij", taps, taps).reshape(-1, 1, 5, 5).astype(np.float32)
 
 
+def mirror_padded(image: Tensor, padding: Sequence[int]) -> Tensor:
+    """NCHW, by (left, right, top, bottom), however small it is."""
+    for axis, (before, after) in ((2, padding[2:]), (3, padding[:2])):
+        image = image.index_select(axis, mirrored(image.shape[axis], before, after, image.device))
+    return image
+
+
 def enlarge(image: Tensor, scale: int, interpolation: Interpolation = "bicubic") -> Tensor:
     """NCHW, neither rounded nor clipped."""
     if scale == 1:
         return image
     if interpolation == "nearest":
         return F.interpolate(image, scale_factor=scale)
-    for axis in (2, 3):
-        image = image.index_select(axis, mirrored(image.shape[axis], REACH, REACH, image.device))
+    image = mirror_padded(image, [REACH] * 4)
     kernels = torch.tensor(_phase_kernels(scale, interpolation), device=image.device)
     channels = image.shape[1]
     phases = F.conv2d(image, kernels.repeat(channels, 1, 1, 1), groups=channels)

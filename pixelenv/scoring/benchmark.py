@@ -182,8 +182,8 @@ def _row(
         "peak_mb": (max(each.peak_bytes for each in entry.measured) + 4 * entry.parameters) / 1e6,
         **entry.extras,
     }
-    if bench.vgg:
-        row["vgg"] = fmean(entry.mean("vgg"))
+    for name in bench.distances:
+        row[name] = fmean(value for each in entry.measured for value in each.distances[name])
     against = (
         entry.rival
         if baseline == BEST_SINGLE

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
@@ -28,6 +28,7 @@ from pixelenv.task.policy import Player
 from pixelenv.upscaling.engine import Upscaler
 from pixelenv.upscaling.tile_scene import Meter, clock
 
+Distance = Callable[[Tensor, Tensor], Tensor]
 PAIRED = "paired"
 TILE = 512
 """The usual test images fit in one, so their scores compare with published ones."""
@@ -67,7 +68,7 @@ class Measured:
     seconds: list[float] = field(default_factory=list)
     multiply_adds: list[float] = field(default_factory=list)
     patch_psnr: list[float] = field(default_factory=list)
-    vgg: list[float] = field(default_factory=list)
+    distances: dict[str, list[float]] = field(default_factory=dict)
     ran: set[Action] = field(default_factory=set)
     peak_bytes: int = 0
     left_out: int = 0
@@ -84,7 +85,8 @@ class Bench:
     effort: float = 1.0
     patch: int | None = None
     seed: int = 0
-    vgg: Callable[[Tensor, Tensor], Tensor] | None = None
+    distances: Mapping[str, Distance] = field(default_factory=dict)
+    """Further figures, by their keys in a row."""
     as_upscaled: bool = False
     """Score what `upscale` writes, with its tiles and its mending."""
 
@@ -137,9 +139,9 @@ class Bench:
                     )
                     measured.ran |= set(meter.pixels)
                     self._score(measured, self.protocol.planes(result, scale), reference)
-                    if self.vgg:
+                    for name, distance in self.distances.items():
                         pair = to_tensor([result, truth], self.device).split(1)
-                        measured.vgg.append(self.vgg(*pair).item())
+                        measured.distances.setdefault(name, []).append(distance(*pair).item())
                     if sample:
                         measured.samples[path.name] = result[sample].copy(), truth[sample].copy()
                 advance()

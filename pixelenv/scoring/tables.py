@@ -37,6 +37,7 @@ COLUMNS: list[tuple[str, str, Callable[[Row], str] | str]] = [
     ("SSIM", "ssim", "{:.4f}"),
     ("gain", "gain", "{:+.3f}"),
     ("VGG", "vgg", "{:.4f}"),
+    ("LPIPS", "lpips", "{:.4f}"),
     ("vs baseline", "difference", "{:+.3f}"),
     ("95% CI", "ci_low", lambda row: f"{row['ci_low']:+.3f} to {row['ci_high']:+.3f}"),
     ("p", "p", "{:.2g}"),

@@ -1,7 +1,7 @@
 """What each agent is paid for a step."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,24 +9,34 @@ from torch import Tensor
 from pixelenv.actions.action import Action
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.images.tensors import luma
+from pixelenv.perception.lpips import shared_lpips
+from pixelenv.perception.ssim import ssim_map
 from pixelenv.task.scene import Scene, on_grid
 from pixelenv.task.task import RewardFunction
 
-ERRORS: dict[str, Callable[[Tensor], Tensor]] = {
-    "rgb": lambda difference: difference.square_().sum(1),
-    "luma": lambda difference: luma(difference).square_(),
-}
 ERROR_FLOOR = 1e-4
-"""Added to the base's mean squared error, so that a nearly perfect base does not swamp a batch."""
+"""Added to the base's mean error, so that a nearly perfect base does not swamp a batch."""
 LEAST_SHARE = 1 / 8
 """A network that less than this share of an image wants is not worth running for it."""
+
+
+def error_against(truth: Tensor, name: str) -> Callable[[Tensor], Tensor]:
+    """From images to each pixel's error, (N, H, W)."""
+    if name == "lpips":
+        return partial(shared_lpips().map, truth=shared_lpips().describe(truth))
+    return {
+        "rgb": lambda image: (truth - image).square_().sum(1),
+        "luma": lambda image: luma(truth - image).square_(),
+        "ssim": lambda image: 1 - ssim_map(image, truth),
+    }[name]
 
 
 def fall_in_error(
     reward: str | RewardFunction, before: Tensor, after: Tensor, truth: Tensor
 ) -> Tensor:
     if isinstance(reward, str):
-        return ERRORS[reward](truth - before).sub_(ERRORS[reward](truth - after))
+        error = error_against(truth, reward)
+        return error(before) - error(after)
     try:  # on copies, since the scene's images serve later episodes too
         paid = reward(before.clone(), after.clone(), truth.clone())
     except PixelenvError:
@@ -46,19 +56,23 @@ class Reward:
         assert scene.truth is not None
         self.scene, self.task, self.truth = scene, scene.task, scene.truth
         self._unpaid: dict[Action, Tensor] = {}
+        name = self.task.reward if isinstance(self.task.reward, str) else "rgb"
+        self._error_of = error_against(self.truth, name)
+        self._error = self._error_of(scene.start)
+        self._base_error = self._error.mean((1, 2), keepdim=True) + ERROR_FLOOR
 
     def __call__(self, before: Tensor, after: Tensor, choice: Tensor) -> Tensor:
-        reward = fall_in_error(self.task.reward, before, after, self.truth)
+        """For each step in turn."""
+        if isinstance(self.task.reward, str):
+            earlier, self._error = self._error, self._error_of(after)
+            reward = earlier - self._error
+        else:
+            reward = fall_in_error(self.task.reward, before, after, self.truth)
         if self.task.relative:
             reward = reward / self._base_error
         if self.task.price:
             reward = reward - on_grid(self._price(choice)[:, None], before)[:, 0]
         return reward
-
-    @cached_property
-    def _base_error(self) -> Tensor:
-        error = ERRORS[self.task.reward if isinstance(self.task.reward, str) else "rgb"]
-        return error(self.truth - self.scene.start).mean((1, 2), keepdim=True) + ERROR_FLOOR
 
     def _price(self, choice: Tensor) -> Tensor:
         """One pixel's choice runs a network on the whole image, so those who chose it split the

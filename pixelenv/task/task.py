@@ -20,7 +20,7 @@ from pixelenv.settings import Channels, Scale, Steps, Weight, validated
 
 RewardFunction = Callable[[Tensor, Tensor, Tensor], Tensor]
 """(before, after, truth), each (N, C, H, W), to (N, H, W)."""
-REWARDS = ("rgb", "luma")
+REWARDS = ("rgb", "luma", "ssim", "lpips")
 FUNCTION = "function:"
 """In a file, this and its name stand for a degradation or reward that was a function."""
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from pixelenv.actions.onnx_action import OnnxModel
 from pixelenv.atomic import replacing
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import precision
@@ -45,9 +44,10 @@ def export_onnx(player: Player, path: Path) -> Path:
     if path.suffix.lower() != ".onnx":
         raise PixelenvError(f"{path} must end in .onnx")
     for action in player.actions:
-        if action.takes != "tensor" or isinstance(action.function, OnnxModel):
+        if action.takes != "tensor" or action.origin in ("onnx", "spandrel"):
             raise PixelenvError(
-                f"the action '{action.name}' is not written in torch, so it cannot be exported"
+                f"the action '{action.name}' is not written in torch, or is a model file, "
+                "so it cannot be exported"
             )
     model = WholeEpisode(player).cpu().eval()
     example = torch.rand(

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +16,9 @@ from pixelenv.images.reading import Photo, read_photo, read_pixels
 from pixelenv.images.writing import check_colour, check_writable, write_photo
 from pixelenv.outputs import Outputs
 from pixelenv.terminal import progress_bar
-from pixelenv.upscaling.engine import Upscaler, check_memory
+from pixelenv.upscaling.engine import check_memory
 from pixelenv.upscaling.fingerprint import Fingerprint
+from pixelenv.upscaling.sizing import Enlarger
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Outcome:
 class FileJob:
     """A file that fails gets one line in the log, and the others finish."""
 
-    upscaler: Upscaler
+    enlarger: Enlarger
     pairs: Sequence[tuple[Path, Path]]
     """Each input, and its result's path."""
     quality: int
@@ -51,13 +52,13 @@ class FileJob:
     strip: bool
 
     def __post_init__(self) -> None:
-        player = self.upscaler.player
+        player = next(iter(self.enlarger.upscalers.values())).player
         if not 1 <= self.quality <= 100:
             raise PixelenvError(f"quality must be from 1 to 100, not {self.quality}")
         if player.needs_truth:
             raise PixelenvError(f"{player.name} needs the true image, so it cannot upscale")
         self.outcome = Outcome()
-        self.fingerprint = Fingerprint(self.upscaler, self.quality, self.strip)
+        self.fingerprint = Fingerprint(self.enlarger, self.quality, self.strip)
         self.outputs = Outputs((source for source, _ in self.pairs), self.overwrite)
 
     def run(self) -> Outcome:
@@ -72,7 +73,7 @@ class FileJob:
                 try:
                     photo = reading.result()
                     check_colour(target, photo.metadata)
-                    large = self.upscaler(
+                    large = self.enlarger(
                         photo.pixels,
                         advance=lambda share: show(done + share * pixels, source.name),  # noqa: B023
                     )
@@ -102,20 +103,17 @@ class FileJob:
                     )
                 if (owner := owners[str(target).lower()]) != source:
                     raise PixelenvError(f"its result, {target}, would replace that of {owner}")
-                result = self._enlarged(header)
+                size = self.enlarger.target.size_for(header.height, header.width)
+                result = Header(*size, header.has_alpha)
                 check_writable(target, result)
                 check_memory(result.height * result.width * 3 * 2)  # the encoder needs a copy
-                if self._is_finished(source, target, (result.height, result.width)):
+                if self._is_finished(source, target, size):
                     self.outcome.skipped.append(target)
                 else:
                     todo.append((source, target, header.height * header.width))
             except (PixelenvError, OSError) as error:
                 self.outcome.fail(source, error)
         return todo
-
-    def _enlarged(self, header: Header) -> Header:
-        scale = self.upscaler.scale
-        return replace(header, height=header.height * scale, width=header.width * scale)
 
     def _is_finished(
         self, source: Path, target: Path, size: tuple[int, ...], result: np.ndarray | None = None

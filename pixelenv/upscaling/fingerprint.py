@@ -6,11 +6,13 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
-from pixelenv.actions.onnx_action import OnnxModel
+from pixelenv.actions.onnx_model import OnnxModel
+from pixelenv.actions.spandrel_action import SpandrelModel
 from pixelenv.task.policy import Player, UserPlayer
 from pixelenv.upscaling.engine import Upscaler
+from pixelenv.upscaling.sizing import Enlarger
 from pixelenv.version import __version__
 
 
@@ -21,10 +23,11 @@ class Fingerprint:
     has to be computed again before it is known to be finished.
     """
 
-    def __init__(self, upscaler: Upscaler, *settings: object) -> None:
-        self.needs_result = _runs_users_code(upscaler.player)
-        self._recipe = hashlib.sha256(repr(settings).encode())
-        for ingredient in _ingredients(upscaler):
+    def __init__(self, enlarger: Enlarger, *settings: object) -> None:
+        upscalers = enlarger.upscalers.values()
+        self.needs_result = any(_runs_users_code(upscaler.player) for upscaler in upscalers)
+        self._recipe = hashlib.sha256(repr([enlarger.target, settings]).encode())
+        for ingredient in chain.from_iterable(map(_ingredients, upscalers)):
             self._recipe.update(ingredient)
 
     def of(self, source: Path, result: np.ndarray | None = None) -> str:
@@ -40,7 +43,7 @@ def _runs_users_code(player: Player) -> bool:
     return (
         isinstance(player, UserPlayer)
         or not all(kind.__module__.startswith("pixelenv.") for kind in kinds)
-        or not all(action.origin in ("built-in", "onnx") for action in player.actions)
+        or not all(action.origin in ("built-in", "onnx", "spandrel") for action in player.actions)
     )
 
 
@@ -55,6 +58,11 @@ def _ingredients(upscaler: Upscaler) -> Iterator[bytes]:
     for part in [*player.modules(), *own]:
         if isinstance(part, OnnxModel):
             yield part.model
+        elif isinstance(part, SpandrelModel):
+            yield from map(_bytes_of, part.weights.values())
         elif isinstance(part, nn.Module):
-            for tensor in chain(part.parameters(), part.buffers()):
-                yield tensor.float().numpy(force=True).tobytes()
+            yield from map(_bytes_of, chain(part.parameters(), part.buffers()))
+
+
+def _bytes_of(tensor: Tensor) -> bytes:
+    return tensor.float().numpy(force=True).tobytes()

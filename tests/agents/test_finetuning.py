@@ -7,10 +7,10 @@ import torch.nn.functional as F
 import pixelenv
 from pixelenv import PixelenvError
 from pixelenv.actions.lookup import find_action
-from pixelenv.agents.common.vgg import VGGDistance
 from pixelenv.agents.runs.presets import make_config, preset_names, read_preset
 from pixelenv.checkpoint import read_checkpoint
 from pixelenv.hardware import precision
+from pixelenv.perception.vgg import VGGDistance
 from pixelenv.sr_backbones.catalogue import pretrained
 from pixelenv.task.episode import Episode
 from pixelenv.task.scene import Scene

@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from skimage.metrics import structural_similarity
 
 import pixelenv
 from pixelenv.actions.builtin import SEVEN
@@ -158,3 +160,17 @@ def test_a_network_that_few_want_gives_way_to_their_next_choice():
 def test_argmax_is_torchs(seed, actions):
     scores = torch.randn(2, actions, 3, 4, generator=torch.Generator().manual_seed(seed))
     assert torch.equal(argmax(scores).long(), scores.argmax(1))
+
+
+def test_the_ssim_reward_is_the_rise_in_scikit_images_map(photo):
+    truth = photo[:40, :48, 1:2]
+    noisy = (truth + np.random.default_rng(0).normal(0, 12, truth.shape)).clip(0, 255).astype("u1")
+    task = make_task(["gaussian"], scale=1, channels=1, reward="ssim")
+    episode = Episode(Scene.from_pairs(task, [(noisy, truth)], torch.device("cpu")))
+    paid = sum(episode.step(torch.zeros(1, 40, 48, dtype=torch.uint8)) for _ in range(2))
+    wang = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 1, "full": True}
+    before, after = (
+        structural_similarity(image, truth[..., 0] / 255, **wang)[1]
+        for image in (noisy[..., 0] / 255, episode.current[0, 0].double().numpy())
+    )
+    assert np.allclose(paid[0, 5:-5, 5:-5], (after - before)[5:-5, 5:-5], atol=2e-3)

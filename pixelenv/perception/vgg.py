@@ -30,25 +30,33 @@ class VGGDistance(nn.Module):
             *(nn.Conv2d(64, 128, 3, padding=1), nn.ReLU(inplace=True)),
             *(nn.Conv2d(128, 128, 3, padding=1), nn.ReLU(inplace=True)),
         )
-        path = _download(source) if source in HUB else Path(source).expanduser()
-        try:
-            with safe_open(path, "pt") as file:
-                self.load_state_dict({name: file.get_tensor(name) for name in self.state_dict()})
-        except (SafetensorError, OSError, RuntimeError) as error:
-            raise PixelenvError(
-                f"--vgg takes vgg19, vgg16 or a safetensors file with features.0, 2, 5 and 7, "
-                f"and {path} is none of them: {one_line(error)}"
-            ) from None
+        load_features(self, source)
         self.requires_grad_(False)
 
     def describe(self, image: Tensor) -> Tensor:
-        mean, deviation = image.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
-        normalised = ((image - mean) / deviation).contiguous(memory_format=torch.channels_last)
         with reduced_precision(image.device):
-            return self.features(normalised).float()
+            return self.features(normalised(image)).float()
 
     def forward(self, image: Tensor, truth: Tensor) -> Tensor:
         return F.mse_loss(self.describe(image), self.describe(truth))
+
+
+def normalised(image: Tensor) -> Tensor:
+    mean, deviation = image.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
+    return ((image - mean) / deviation).contiguous(memory_format=torch.channels_last)
+
+
+def load_features(network: nn.Module, source: str) -> None:
+    """Reads only the layers that the network has."""
+    path = _download(source) if source in HUB else Path(source).expanduser()
+    try:
+        with safe_open(path, "pt") as file:
+            network.load_state_dict({name: file.get_tensor(name) for name in network.state_dict()})
+    except (SafetensorError, OSError, RuntimeError) as error:
+        raise PixelenvError(
+            f"--vgg takes vgg19, vgg16 or a safetensors file with features.0, 2, 5 and 7, "
+            f"and {path} is none of them: {one_line(error)}"
+        ) from None
 
 
 def _download(name: str) -> Path:
