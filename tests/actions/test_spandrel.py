@@ -23,7 +23,7 @@ def saved(kind, name):
         "unshuffling": lambda: ESRGAN.ESRGAN(
             in_nc=12, num_filters=8, num_blocks=1, shuffle_factor=2
         ),
-        "grey denoiser": lambda: DnCNN.DnCNN(in_nc=1, out_nc=1, nc=8, nb=5, act_mode="R"),
+        "grey denoiser": lambda: DnCNN.DnCNN(in_nc=1, out_nc=1, nc=8, nb=17, act_mode="R"),
     }[kind]()
     if name.endswith(".pth"):
         torch.save({"params_ema": network.state_dict()}, name)
@@ -47,7 +47,7 @@ def test_a_model_of_scale_1_works_on_the_enlarged_image():
     saved("grey denoiser", "m.pth")
     action = find_action("m.pth")
     assert (action.reads, action.scales) == (("base",), (1, 2, 3, 4))
-    assert action.cost == pytest.approx((2 * 72 + 3 * 576) * 1280 * 720 / 1e9)
+    assert action.cost == pytest.approx((2 * 72 + 15 * 576) * 1280 * 720 / 1e9)
 
 
 def test_a_run_carries_its_models(quick, photo):

@@ -17,8 +17,8 @@ def reference(spatial):
     from torchmetrics.functional.image.lpips import _LPIPS
 
     theirs = _LPIPS(net="vgg", spatial=spatial, pnet_rand=True)
-    layers = shared_lpips().features.state_dict()
-    theirs.net.load_state_dict({k: layers[k.split(".", 2)[2]] for k in theirs.net.state_dict()})
+    layers = shared_lpips().features.state_dict().values()
+    theirs.net.load_state_dict(dict(zip(theirs.net.state_dict(), layers, strict=True)))
     return theirs
 
 
