@@ -1,4 +1,4 @@
-# The shipped `fast` policy: for each part of an image, the light network that suits it.
+# For each part of an image, the light network that suits it. Start it from `fast-rehearsal`.
 extends: fast-rehearsal
 actions:
   - bicubic
@@ -13,8 +13,8 @@ actions:
 steps: 5
 # Crops with two halves teach it to judge regions too.
 degradation: >-
-  wild, wild, wild, wild, wild, wild, clean, clean, clean, blur:0.3-0.5, blur:0.55-1, resize:area,
-  resize:linear, resize:cubic, wild/wild
+  wild, wild, wild, wild, wild, wild, mixed, mixed, mixed, mixed, clean, clean, blur:0.3-0.5,
+  blur:0.55-1, resize:area, resize:linear, resize:cubic, resize:linear+jpeg:75-96, wild/wild
 reuse: 2
 discount: 0  # a network's output replaces whatever came before
 entropy_weight: 0.03

@@ -1,7 +1,6 @@
-# The shipped `photo` policy for restoring.
-extends: photo
-scale: 1
-actions: [bicubic, adfsr-robust]
+# `photo` for restoring.
+extends: fast-x1
+actions: [bicubic, adfsr-wild, adfsr-robust]
 init: fast
-lr: 5e-4
-updates: 600
+lr: 1e-4
+updates: 80

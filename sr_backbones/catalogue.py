@@ -16,7 +16,7 @@ from pixelenv.sr_backbones.edsr_lite import EDSRLite
 from pixelenv.sr_backbones.espcn import ESPCN
 from pixelenv.sr_backbones.layers import SCALES
 from pixelenv.sr_backbones.msrcnn import MSRCNN
-from pixelenv.sr_backbones.srcnn import SRCNN
+from pixelenv.sr_backbones.srcnn import SRCNN, SRCNNPerScale
 from pixelenv.sr_backbones.vdsr import VDSR
 
 WEIGHTS = Path(__file__).parent / "weights"
@@ -40,14 +40,21 @@ BACKBONES = {
     "vdsr": Backbone(VDSR, 615, enlarges=False, lighter="edsr-lite"),
     "msrcnn": Backbone(MSRCNN, 359, enlarges=False, lighter="edsr-lite"),
     "srcnn": Backbone(SRCNN, 18, enlarges=False),
+    "srcnn-per-scale": Backbone(SRCNNPerScale, 18, enlarges=False),
     "edsr-lite": Backbone(EDSRLite, 13),
     "drfan": Backbone(DRFAN, 78, lighter="edsr-lite"),
     "adfsr": Backbone(ADFSR, 30, lighter="edsr-lite"),
-    "edsr-lite-robust": Backbone(partial(EDSRLite, scales=RESTORING), 13, RESTORING),
-    "adfsr-robust": Backbone(
-        partial(ADFSR, scales=RESTORING), 30, RESTORING, lighter="edsr-lite-robust"
-    ),
 }
+# Light and heavy twins for each kind of input, with the scales that they were trained at.
+KINDS: dict[str, tuple[int, ...]] = {"robust": RESTORING, "wild": RESTORING, "blur": RESTORING}
+KINDS |= {"area": SCALES, "soft": SCALES, "alias": SCALES}
+for _kind, _scales in KINDS.items():
+    _light = f"edsr-lite-{_kind}"
+    BACKBONES[_light] = Backbone(partial(EDSRLite, scales=_scales), 13, _scales)
+    BACKBONES[f"adfsr-{_kind}"] = Backbone(
+        partial(ADFSR, scales=_scales), 30, _scales, lighter=_light
+    )
+BACKBONES["edsr-lite-camera"] = Backbone(partial(EDSRLite, scales=(4,)), 13, (4,))
 
 
 def weights_file(name: str) -> Path:

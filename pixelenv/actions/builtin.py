@@ -36,6 +36,18 @@ COLOURS = {
     "drfan": "#664411",
     "adfsr": "#E69F00",
     "adfsr-robust": "#332288",
+    "srcnn-per-scale": "#777711",
+    "edsr-lite-wild": "#44AA99",
+    "edsr-lite-blur": "#AA4499",
+    "edsr-lite-area": "#DDCC77",
+    "edsr-lite-soft": "#FFCCCC",
+    "edsr-lite-alias": "#EE6677",
+    "edsr-lite-camera": "#66CCEE",
+    "adfsr-wild": "#117733",
+    "adfsr-blur": "#AA3377",
+    "adfsr-area": "#EEDD88",
+    "adfsr-soft": "#BBAAEE",
+    "adfsr-alias": "#CC3311",
 }
 
 

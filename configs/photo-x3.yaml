@@ -1,0 +1,3 @@
+# `photo` at x3.
+extends: photo-x2
+scale: 3
