@@ -6,4 +6,4 @@ degradation: wild, wild, wild, mixed, mixed, clean, clean, clean, wild/clean
 text: 0.1
 soft: 0.12
 reuse: 1
-updates: 1200
+updates: 900

@@ -11,4 +11,4 @@ actions:
   - edsr-lite-blur
   - edsr-lite-alias
 lr: 5e-4
-updates: 600
+updates: 500

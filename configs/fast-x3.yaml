@@ -1,4 +1,4 @@
 # `fast` at x3, from a run of that preset.
 extends: fast-x2
 scale: 3
-updates: 500
+updates: 400

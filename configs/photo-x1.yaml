@@ -3,4 +3,4 @@ extends: fast-x1
 actions: [bicubic, adfsr-wild, adfsr-robust]
 init: fast
 lr: 1e-4
-updates: 80
+updates: 30

@@ -13,4 +13,4 @@ actions:
 init: fast
 lr: 1e-4
 seed: 2
-updates: 240
+updates: 120

@@ -22,7 +22,7 @@ from pixelenv.task.task import make_task
 
 PolicyLike = str | os.PathLike[str] | Action | Player | Policy
 BASELINES = {"random": Random, "greedy-oracle": GreedyOracle}
-SHIPPED = {"photo": "photo", "fast": "fast", "seven": "seven"}
+SHIPPED = {"photo": "photo-wild", "fast": "fast-wild", "seven": "seven"}
 """Each name's files. A released file never changes, so a name moves on to new ones."""
 
 
