@@ -2,5 +2,5 @@
 extends: fast-x1
 actions: [bicubic, adfsr-wild, adfsr-robust]
 init: fast
-lr: 1e-4
-updates: 30
+lr: 1e-5
+updates: 2

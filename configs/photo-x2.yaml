@@ -2,5 +2,3 @@
 extends: photo
 scale: 2
 actions: [bicubic, adfsr-wild, adfsr, adfsr-robust, adfsr-area, adfsr-soft, adfsr-blur, adfsr-alias]
-lr: 7e-5
-updates: 30

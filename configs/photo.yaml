@@ -1,4 +1,5 @@
-# The shipped `photo` policy. It starts from `fast`, whose choices pass to the heavy twins.
+# The shipped `photo` policy. It is the router of `fast`, whose choices pass to the heavy twins. They
+# make crops ten times as slowly, and a hundred updates on them did more harm than good.
 extends: fast-x4
 actions:
   - bicubic
@@ -11,6 +12,5 @@ actions:
   - adfsr-alias
   - edsr-lite-camera
 init: fast
-lr: 1e-4
-seed: 2
-updates: 120
+lr: 1e-5
+updates: 2
