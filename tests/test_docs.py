@@ -11,6 +11,7 @@ import pixelenv
 from pixelenv.api.training import train
 from pixelenv.cli.command import Command
 from pixelenv.cli.main import parse
+from pixelenv.images import sources
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "sr_backbones/MODEL_CARD.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,7 +35,11 @@ def brief_training(monkeypatch, vgg_file):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of
 )
-def test_commands_and_snippets_run(page, cli, photo, brief_training):
+def test_commands_and_snippets_run(page, cli, photo, brief_training, monkeypatch):
+    Path("embedded photos").mkdir()
+    for name in sources.EMBEDDED_TRAINING + sources.EMBEDDED_VALIDATION:  # small ones, for speed
+        Image.fromarray(photo[:64, :64]).save(f"embedded photos/{name}")
+    monkeypatch.setattr(sources, "PHOTOS", Path("embedded photos").absolute())
     Path("photos").mkdir()
     for index, name in enumerate(("photo.png", "photos/a.png", "photos/b.jpg")):
         Image.fromarray(photo[index * 60 :][:64, :64]).save(name)

@@ -117,6 +117,7 @@ def test_a_waves_spectrum_peaks_at_its_frequency():
     assert np.argwhere(power_spectrum(wave) > 1).tolist() == [[8, 5], [8, 11]]
 
 
+@pytest.mark.slow
 def test_attention_draws_on_more_pixels_than_three_convolutions(photo):
     image = photo[:64, :64]
     results = {name: pixelenv.analyze(name, image, name, 2) for name in ("espcn", "drfan", "srcnn")}

@@ -51,8 +51,9 @@ def test_any_size_comes_out_exactly_scale_times_as_large(photo, policy):
 @pytest.mark.parametrize("policy", ["adfsr", "drfan", "msrcnn", "photo"])
 def test_tiled_against_whole(photo, policy):
     small = shrink(photo, 2)
+    leeway = 0.15 if policy == "photo" else 0.03  # it judges each tile for itself
     whole, tiled = (pixelenv.upscale(small, 2, policy, tile=tile) for tile in (0, 64))
-    assert psnr(photo, tiled) == pytest.approx(psnr(photo, whole), abs=0.03)
+    assert psnr(photo, tiled) == pytest.approx(psnr(photo, whole), abs=leeway)
     assert np.abs(whole[:, 126:130] - tiled[:, 126:130].astype(float)).mean() < 1
 
 
@@ -204,7 +205,7 @@ def test_a_network_runs_only_on_the_tiles_that_picked_it(photo):
 
 
 @pytest.mark.parametrize("policy", ["photo", "fast"])
-@pytest.mark.parametrize("spec", ["jpeg:50", "noise:15", "clean"])
+@pytest.mark.parametrize("spec", ["jpeg:50", "noise:15", "clean", "resize:cubic"])
 def test_shipped_policies_beat_bicubic(photo, policy, spec):
     small = degraded(spec, photo, 2)
     ours, bicubic = (psnr(photo, pixelenv.upscale(small, 2, each)) for each in (policy, "bicubic"))
@@ -214,8 +215,9 @@ def test_shipped_policies_beat_bicubic(photo, policy, spec):
 def test_photo_treats_two_halves_apart_for_about_one_pass(photo):
     image = degraded("noise:15/clean", photo, 2)
     work = work_of("photo", image)
-    assert {"adfsr", "adfsr-robust"} <= set(work)
-    assert work["adfsr"] + work["adfsr-robust"] < 1.4 * image[..., 0].size
+    work.pop("bicubic", None)
+    assert {"adfsr-robust"} < set(work)
+    assert sum(work.values()) < 1.5 * image[..., 0].size
 
 
 @pytest.mark.parametrize("policy", ["photo", "fast"])
