@@ -24,11 +24,13 @@ def error_against(truth: Tensor, name: str) -> Callable[[Tensor], Tensor]:
     """From images to each pixel's error, (N, H, W)."""
     if name == "lpips":
         return partial(shared_lpips().map, truth=shared_lpips().describe(truth))
-    return {
-        "rgb": lambda image: (truth - image).square_().sum(1),
-        "luma": lambda image: luma(truth - image).square_(),
-        "ssim": lambda image: 1 - ssim_map(image, truth),
-    }[name]
+    return partial(_error, truth=truth, name=name)  # no closure, so that an env can be pickled
+
+
+def _error(image: Tensor, truth: Tensor, name: str) -> Tensor:
+    if name == "ssim":
+        return 1 - ssim_map(image, truth)
+    return luma(truth - image).square_() if name == "luma" else (truth - image).square_().sum(1)
 
 
 def fall_in_error(

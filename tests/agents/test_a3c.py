@@ -108,7 +108,8 @@ def test_the_papers_network_has_its_size_and_spreads_returns():
 def test_a_texture_is_judged_alike_at_any_size(network):
     survey, texture = network(make_task(SEVEN)).survey, torch.rand(1, 3, 8, 8)
     small, large = (survey(texture.repeat(1, 1, n, n))[1] for n in (6, 32))
-    assert torch.allclose(small[..., 6, 6], large[..., 6, 6], atol=2e-3)
+    leeway = 0.02 if network is BlindRouter else 1e-4  # its fourth layer just reaches the padding
+    assert (small[..., 6, 6] - large[..., 6, 6]).abs().max() < leeway
 
 
 @pytest.mark.parametrize("trainer", ["a3c", "ppo"])
