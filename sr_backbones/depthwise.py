@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-MOST_PADDING = 6
-"""With more columns of padding than this, oneDNN takes 15 times as long."""
+MOST_PADDING = 4
+"""With more columns of padding than this, oneDNN takes 30 times as long under AVX2. With
+AVX-512 the limit is 6."""
 
 
 def depthwise_conv(x: Tensor, weight: Tensor, bias: Tensor | None, dilation: int = 1) -> Tensor:
