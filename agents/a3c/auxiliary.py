@@ -34,14 +34,19 @@ def auxiliary_losses(setup: Setup, episode: Episode, first_logits: Tensor) -> di
     losses = setup.finetuning_losses(episode) if setup.tuned else {}
     if config.hint_weight:
         losses["loss/hint"] = config.hint_weight * hint_loss(scene, first_logits, config.caution)
-    if config.estimate_weight and ESTIMATE in memory:
-        losses["loss/estimate"] = config.estimate_weight * estimate_loss(memory[ESTIMATE], scene)
-    if config.estimate_weight and DEGRADATION in memory:
+    share = config.batch / (config.batch + config.unplayed)
+    return losses | estimate_losses(memory, scene, share * config.estimate_weight)
+
+
+def estimate_losses(memory: dict[str, Tensor], scene: Scene, weight: float) -> dict[str, Tensor]:
+    """On each estimate that a network has made of this scene."""
+    losses = {}
+    if weight and ESTIMATE in memory:
+        losses["loss/estimate"] = weight * estimate_loss(memory[ESTIMATE], scene)
+    if weight and DEGRADATION in memory:
         guess = memory[DEGRADATION]
         actual = degradation_statistics(scene)[..., None, None].expand_as(guess)
-        losses["loss/degradation"] = config.estimate_weight * F.smooth_l1_loss(
-            guess, actual, beta=0.1
-        )
+        losses["loss/degradation"] = weight * F.smooth_l1_loss(guess, actual, beta=0.1)
     return losses
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from pixelenv.agents.common.muon import Muon, is_dense
 from pixelenv.agents.common.optimisation import named_state
 from pixelenv.agents.runs.config import A3CConfig
 
@@ -32,8 +33,15 @@ class SharedModel:
         self.rates = (config.lr, config.backbone_lr)
         groups = [{"params": self.weights[:policy]}, {"params": self.weights[policy:]}]
         self.adam = torch.optim.Adam(groups, fused=True)
+        self.dense = [
+            w for w in self.weights[:policy] if config.optimizer == "muon" and is_dense(w)
+        ]
+        self.muon = Muon([{"params": self.dense}])
         for weight in self.weights:  # Adam would otherwise make its state, unshared, on first use
             self.adam.state[weight] = {name: next(views) for name in (*ADAM_STATE, "step")}
+        for weight in self.dense:  # in Adam's place for it, so it is shared and saved alike
+            momentum = self.adam.state[weight]["exp_avg"].flatten(1)
+            self.muon.state[weight] = {"momentum_buffer": momentum}
 
     @staticmethod
     def size(modules: Sequence[nn.Module]) -> int:
@@ -61,6 +69,10 @@ class SharedModel:
             weight.grad = None if own.grad is None else next(moved).to(weight).contiguous()
         for group, full in zip(self.adam.param_groups, self.rates, strict=True):
             group["lr"] = full * rate
+        if self.dense:
+            self.muon.param_groups[0]["lr"] = self.rates[0] * rate
+            self.muon.step()
+            self.muon.zero_grad()
         self.adam.step()
         for buffer, own_buffer in zip(self.buffers, self.own_buffers, strict=True):
             buffer.copy_(own_buffer)

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pixelenv.agents.a3c.auxiliary import auxiliary_losses
+from pixelenv.agents.a3c.auxiliary import auxiliary_losses, estimate_losses
 from pixelenv.agents.a3c.shared_model import SharedModel
 from pixelenv.agents.common.distribution import PixelCategorical, share_metrics
 from pixelenv.agents.common.optimisation import clip_gradient, seed_from
@@ -94,6 +94,9 @@ class Learner:
         frozen = [source for source in task.sources if source.cost and source not in setup.tuned]
         reuse = self.config.reuse if any(not source.reads_current for source in frozen) else 1
         self.scenes = SceneStream(task, setup.crops, self.config.batch, self.seed, device, reuse)
+        self.unplayed = SceneStream(
+            task, setup.crops, self.config.unplayed, [*self.seed, 2], device
+        )
         self.decisions = 0
         """How many its agents have made."""
         self.metrics = Metrics()
@@ -111,8 +114,10 @@ class Learner:
             for part in range(config.accumulate):
                 if part and must_stop and must_stop():
                     return False
-                scene = self.scenes[number * config.accumulate + part]
-                loss = self._loss(scene, config.entropy_weight_at(total_updates))
+                index = number * config.accumulate + part
+                loss = self._loss(self.scenes[index], config.entropy_weight_at(total_updates))
+                if config.unplayed and config.estimate_weight:
+                    loss = loss + self._unplayed_loss(self.unplayed[index])
                 (loss / config.accumulate).backward()
         # Apart, or the backbones' large gradients would scale the policy's away.
         for module in self.setup.modules():
@@ -143,6 +148,12 @@ class Learner:
         self.decisions += returns.numel()
         self.metrics = _metrics(losses, rollout, entropies, episode)
         return torch.stack(list(losses.values())).sum()
+
+    def _unplayed_loss(self, scene: Scene) -> Tensor | int:
+        config = self.config
+        weight = config.estimate_weight * config.unplayed / (config.batch + config.unplayed)
+        estimates = self.setup.agent.network.look(Episode(scene).observe())
+        return sum(estimate_losses(estimates, scene, weight).values())
 
 
 @torch.no_grad()

@@ -3,13 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from pixelenv.agents.backbone.muon import Muon
+from pixelenv.agents.common.muon import Muon, is_dense
 from pixelenv.agents.common.optimisation import load_named_state, named_state
 from pixelenv.agents.runs.config import BackboneConfig
 from pixelenv.checkpoint import Checkpoint, grouped
 
 TAIL_RATE = 0.1
-LEAST_MATRIX_SIDE = 16
 
 
 class BackboneOptimiser:
@@ -20,12 +19,7 @@ class BackboneOptimiser:
         for name, weight in network.named_parameters():
             if config.optimizer == "muon" and name.startswith("tail"):
                 tails.append(weight)
-            elif (
-                config.optimizer == "muon"
-                and weight.ndim > 1
-                and min(weight.shape[0], weight[0].numel()) >= LEAST_MATRIX_SIDE
-                and weight.shape[1] > 1
-            ):
+            elif config.optimizer == "muon" and is_dense(weight):
                 dense.append(weight)
             else:
                 rest.append(weight)

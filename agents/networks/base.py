@@ -21,6 +21,8 @@ class PolicyNetwork(nn.Module):
     """Its logits are the same at every step."""
     recurrent = False
     """A step needs `observation.memory` from the steps before."""
+    reach = 0
+    """The margin that it needs around a tile, in output pixels."""
     action_axes: ClassVar[dict[str, int]] = {}
     """The weights that have a row for each action, with that axis. Further rows are the value's."""
     per_step: ClassVar[tuple[str, ...]] = ()
@@ -29,6 +31,16 @@ class PolicyNetwork(nn.Module):
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
         """Logits (N, actions, H, W) and values (N, H, W), on the output's grid or the input's."""
         raise NotImplementedError
+
+    def look(self, observation: Observation) -> dict[str, Tensor]:
+        """What it makes of the input alone, its estimates among it."""
+        return {}
+
+    def remembered(self, observation: Observation) -> dict[str, Tensor]:
+        """The same, computed once an episode."""
+        if not observation.memory:
+            observation.memory.update(self.look(observation))
+        return observation.memory
 
     def spread(self, returns: Tensor) -> Tensor:
         """How much of its neighbours' next returns an agent counts as its own: none."""

@@ -42,7 +42,7 @@ class Lean(PolicyNetwork):
         self.step_head = nn.Parameter(torch.zeros(task.steps, actions + 1, HIDDEN))
         self.step_bias = nn.Parameter(torch.zeros(task.steps, actions + 1, 1))
 
-    def describe(self, observation: Observation) -> dict[str, Tensor]:
+    def look(self, observation: Observation) -> dict[str, Tensor]:
         features, context = self.survey(observation.input)
         gain, shift = to_pixels(self.modulate(context), features).chunk(2, dim=1)
         features = self.mix(torch.addcmul(shift, features, 1 + gain)).relu_()
@@ -53,9 +53,7 @@ class Lean(PolicyNetwork):
         return {"features": hidden.flatten(2), ESTIMATE: estimate[:, 0] / CHANGE_GAIN}
 
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
-        memory, step = observation.memory, observation.step
-        if "features" not in memory:
-            memory.update(self.describe(observation))
+        memory, step = self.remembered(observation), observation.step
         moved = luma(observation.current - observation.base)
         changes = torch.stack([moved, memory[ESTIMATE] - moved], dim=1).flatten(2) * CHANGE_GAIN
         count = moved.shape[0]

@@ -12,12 +12,19 @@ from pixelenv.agents.networks.base import PolicyNetwork, UserNetwork
 from pixelenv.agents.networks.lean import Lean
 from pixelenv.agents.networks.paper import Paper
 from pixelenv.agents.networks.router import BlindRouter, Router
+from pixelenv.agents.networks.unet import UNetPolicy
 from pixelenv.errors import PixelenvError, unknown
 from pixelenv.task.task import Task
 
 NetworkLike = str | nn.Module | Callable[[int], nn.Module]
 
-BUILT_IN = {"lean": Lean, "router": Router, "blind-router": BlindRouter, "paper": Paper}
+BUILT_IN = {
+    "lean": Lean,
+    "router": Router,
+    "blind-router": BlindRouter,
+    "unet": UNetPolicy,
+    "paper": Paper,
+}
 _REGISTERED: dict[str, Callable[[int], nn.Module]] = {}
 
 

@@ -33,10 +33,12 @@ class Router(PolicyNetwork):
     def describe(self, context: Tensor) -> dict[str, Tensor]:
         return {"blocks": self.head(context).contiguous()}
 
+    def look(self, observation: Observation) -> dict[str, Tensor]:
+        return self.describe(self.survey(observation.input)[1])
+
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
-        memory = observation.memory
+        memory = self.remembered(observation)
         if "out" not in memory:
-            memory.update(self.describe(self.survey(observation.input)[1]))
             memory["out"] = to_pixels(memory["blocks"], observation.input)
         # Only the first step starts from the base. Later ones swap one draw for another, which
         # is worth nothing on average.

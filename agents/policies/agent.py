@@ -20,7 +20,7 @@ class Agent(Player):
         self.network_name = network_name
         with seeded(seed):
             self.network = build_network(network_name, task).eval()
-        self.steady = self.network.steady
+        self.steady, self.reach = self.network.steady, self.network.reach
         self.parameters = sum(p.numel() for p in self.network.parameters())
 
     @classmethod

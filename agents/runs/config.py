@@ -126,7 +126,7 @@ class PolicyConfig(TrainConfig):
     clip: bool = True
     """Keep the input and the current image between black and white."""
     network: str = "lean"
-    """lean, router, blind-router, paper, or one that a plug-in registers."""
+    """lean, router, blind-router, light-router, unet, paper, or one that a plug-in registers."""
     base: Literal["bicubic", "bilinear", "nearest"] = "bicubic"
     """How the input is first enlarged."""
     reward: str = "luma"
@@ -175,8 +175,12 @@ class A3CConfig(PolicyConfig):
     """For each worker. Default: its share of the cores."""
     accumulate: Count = 1
     """Batches in each update, for large ones in little memory."""
+    optimizer: Literal["adam", "muon"] = "adam"
+    """Muon trains the policy's dense layers, and leaves the rest to Adam."""
     estimate_weight: Weight = 0.2
     """The weight of a supervised loss on what the network estimates about the truth."""
+    unplayed: Annotated[int, Field(ge=0, le=65_536)] = 0
+    """More crops in each batch that serve only that loss, and so cost no episode."""
     hint_weight: Weight = 0.0
     """The weight of a loss that draws the first step towards whichever of the networks scores
     best in each region. It teaches what kind of input this is far sooner than rewards do."""

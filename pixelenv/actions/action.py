@@ -129,6 +129,10 @@ class Action:
         name, load = f"{self.name}@{share:g}", partial(getattr, self, "function")
         return replace(self, name=name, load=load, blend_of=self, share=share)
 
+    def value(self, output: Tensor, current: Tensor) -> Tensor:
+        """What a pixel gets by taking this action, from the output of its source."""
+        return current.lerp(output, self.share) if self.blend_of else output
+
     def check_scale(self, scale: int) -> None:
         if scale not in self.scales:
             listed = ", ".join(f"x{s}" for s in self.scales)

@@ -23,6 +23,7 @@ class Episode:
         self._current: Tensor | None = None
         self._memory: dict[str, Any] = {}
         self._taken: set[Action] = set()
+        self._of_this_step: dict[Action, Tensor] = {}
 
     @property
     def current(self) -> Tensor:
@@ -37,7 +38,7 @@ class Episode:
         return source in self._taken and not source.reads_current
 
     def observe(self) -> Observation:
-        return Observation(self.scene, self._current, self.steps_taken, self._memory)
+        return Observation(self.scene, self._current, self.steps_taken, self._memory, self.outcome)
 
     def step(self, choice: Tensor) -> Tensor:
         """Advances, and gives each pixel's reward, (N, H, W). The scene must have its truth."""
@@ -59,17 +60,17 @@ class Episode:
             masks = [(choice == index)[:, None] for index in indices]
             output = self._output(source, reduce(torch.logical_or, masks))
             for index, mask in zip(indices, masks, strict=True):
-                value = self._blended(self.task.actions[index], output)
+                value = self.task.actions[index].value(output, self.current)
                 # Sums of masked images are exact, and several times as fast as `where`.
                 weight = on_grid(mask.float(), value)
                 image = value * weight if image is None else image.addcmul_(value, weight)
         assert image is not None
-        self._current = self.scene.clipped(image)
+        self._current, self._of_this_step = self.scene.clipped(image), {}
         self.steps_taken += 1
 
     def outcome(self, action: Action) -> Tensor:
         """What the image would be, before clipping, if every pixel took this action."""
-        return self._blended(action, self._output(action.source))
+        return action.value(self._output(action.source), self.current)
 
     @cached_property
     def _reward(self) -> Reward:
@@ -77,13 +78,13 @@ class Episode:
 
     def _output(self, source: Action, wanted: Tensor | None = None) -> Tensor:
         if source.reads_current:
-            with torch.set_grad_enabled(bool(self.tuned) and torch.is_grad_enabled()):
-                return self.scene.run(source, *self.scene.read_by(source, self.current))
+            if source not in self._of_this_step:
+                with torch.set_grad_enabled(bool(self.tuned) and torch.is_grad_enabled()):
+                    images = self.scene.read_by(source, self.current)
+                    self._of_this_step[source] = self.scene.run(source, *images)
+            return self._of_this_step[source]
         with torch.set_grad_enabled(source in self.tuned and torch.is_grad_enabled()):
             return self.scene.output(source, wanted)
-
-    def _blended(self, action: Action, output: Tensor) -> Tensor:
-        return self.current.lerp(output, action.share) if action.blend_of else output
 
     def _picked_in(self, choice: Tensor) -> list[int]:
         if torch.compiler.is_exporting():  # a graph cannot skip by what it is shown

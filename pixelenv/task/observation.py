@@ -1,10 +1,12 @@
 """What the agents see, which never includes the truth."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from pixelenv.actions.action import Action
 from pixelenv.images.resize import enlarge
 from pixelenv.task.scene import Scene
 from pixelenv.task.task import Task
@@ -14,9 +16,14 @@ class Observation:
     """Images are NCHW, and are made only if they are asked for."""
 
     def __init__(
-        self, scene: Scene, current: Tensor | None, step: Any, memory: dict[str, Any]
+        self,
+        scene: Scene,
+        current: Tensor | None,
+        step: Any,
+        memory: dict[str, Any],
+        outcome: Callable[[Action], Tensor],
     ) -> None:
-        self._scene, self._current = scene, current
+        self._scene, self._current, self._outcome = scene, current, outcome
         self.input, self.scale = scene.input, scene.task.scale
         self.step, self.steps = step, scene.task.steps
         self.memory = memory
@@ -29,6 +36,10 @@ class Observation:
     @property
     def current(self) -> Tensor:
         return self.base if self._current is None else self._current.detach()
+
+    def outcomes(self) -> list[Tensor]:
+        """For each action, the image if every pixel took it. The step then reuses them."""
+        return [self._outcome(action).detach() for action in self._scene.task.actions]
 
     def tensor(self) -> Tensor:
         """(N, 3 C + 1, H, W): current, base, the input repeated, the share of the episode left."""
@@ -45,8 +56,13 @@ class PackedObservation(Observation):
         scene = Scene(task, repeated[..., :: task.scale, :: task.scale].contiguous())
         scene.start = base
         steps = ((1 - left[:, 0, 0, 0]) * task.steps).round().long().clamp(0, task.steps - 1)
-        super().__init__(scene, current, steps, {})
+        super().__init__(scene, current, steps, {}, self._computed)
         self._packed = packed
+
+    @torch.no_grad()
+    def _computed(self, action: Action) -> Tensor:
+        images = self._scene.read_by(action, self.current)
+        return action.value(self._scene.run(action.source, *images), self.current)
 
     def tensor(self) -> Tensor:
         return self._packed

@@ -41,6 +41,8 @@ class Player:
     parameters = 0
     steady = False
     """It makes the same choice at every step."""
+    reach = 0
+    """The margin that its own network needs around a tile, in output pixels."""
     needs_truth = False
     has_choice = True
     """Its gain over the best single action means something."""

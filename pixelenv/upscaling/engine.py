@@ -94,7 +94,8 @@ class Upscaler:
         """An action that reads the current image reaches further with each step."""
         actions, steps = self.player.actions, self.player.task.steps
         each_step = max((a.margin for a in actions if "current" in a.reads), default=0)
-        return max(LEAST_MARGIN, max(a.margin for a in actions) + (steps - 1) * each_step)
+        of_actions = max(a.margin for a in actions) + (steps - 1) * each_step
+        return max(LEAST_MARGIN, of_actions, self.player.reach // self.scale)
 
     def _tiles(self, height: int, width: int) -> Iterator[Box]:
         if self.tile is not None:

@@ -1,7 +1,7 @@
 import torch
 from torch import nn
 
-from pixelenv.agents.backbone.muon import WEIGHT_DECAY, Muon
+from pixelenv.agents.common.muon import WEIGHT_DECAY, Muon
 
 
 def test_it_takes_the_steps_that_torchs_muon_takes():

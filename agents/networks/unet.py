@@ -1,0 +1,73 @@
+"""The policy network for restoring with filters, where what it can see sets the score."""
+
+from itertools import pairwise
+from typing import ClassVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pixelenv.agents.networks.base import ESTIMATE, PolicyNetwork
+from pixelenv.hardware import reduced_precision
+from pixelenv.images.resize import mirror_padded
+from pixelenv.images.tensors import luma
+from pixelenv.sr_backbones.layers import ResidualBlock, centred, conv, tail
+from pixelenv.task.observation import Observation
+from pixelenv.task.task import Task
+
+WIDTHS = (48, 64, 96)
+"""At a half, a quarter and an eighth of the resolution."""
+INPUT_GAIN = 4
+SHARPNESS = 64
+"""At first an action is e times less likely for every four levels that it misses by."""
+
+
+class UNetPolicy(PolicyNetwork):
+    """A U-Net (Ronneberger et al. 2015) looks at the base once, and estimates the truth. At each
+    step a pixel then prefers the actions that would bring it nearest to that estimate, each by a
+    learnt bias and a learnt sharpness. Rewards reach the U-Net through those distances."""
+
+    reach = 24
+    action_axes: ClassVar = {"bias": 1, "sharpness": 1}
+    per_step = ("bias", "sharpness", "critic")
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        pairs = list(pairwise(WIDTHS))
+        self.head = conv(4 * task.channels, WIDTHS[0], 3)
+        self.encode = nn.ModuleList(ResidualBlock(width) for width in WIDTHS)
+        self.down = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairs)
+        self.up = nn.ModuleList(conv(coarse, 4 * fine) for fine, coarse in pairs)
+        self.decode = nn.ModuleList(ResidualBlock(width) for width in WIDTHS)
+        self.tail = tail(WIDTHS[0], 4)
+        self.bias = nn.Parameter(torch.zeros(task.steps, len(task.actions), 1, 1))
+        self.sharpness = nn.Parameter(torch.zeros_like(self.bias))
+        self.critic = nn.Parameter(torch.zeros(task.steps, 2, 1, 1))
+
+    def look(self, observation: Observation) -> dict[str, Tensor]:
+        (height, width), multiple = observation.base.shape[2:], 2 ** len(WIDTHS)
+        below, beside = ((multiple - side % multiple) % multiple for side in (height, width))
+        image = mirror_padded(observation.base, [0, beside, 0, below])
+        with reduced_precision(image.device):
+            features = self.head(centred(F.pixel_unshuffle(image, 2)) * INPUT_GAIN)
+            change = self.tail(self._level(features, 0))
+        change = F.pixel_shuffle(change.float(), 2)[:, 0, :height, :width]
+        return {ESTIMATE: change / INPUT_GAIN}
+
+    def _level(self, x: Tensor, level: int) -> Tensor:
+        x = self.encode[level](x)
+        if level < len(self.down):
+            coarse = self._level(self.down[level](x), level + 1)
+            x = x + F.pixel_shuffle(self.up[level](coarse), 2)
+        return self.decode[level](x)
+
+    def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
+        memory, step = self.remembered(observation), observation.step
+        target = luma(observation.base) + memory[ESTIMATE]
+        outcomes = torch.stack([luma(image) for image in observation.outcomes()], dim=1)
+        misses = (outcomes - target[:, None]).abs()
+        logits = torch.addcmul(self.bias[step], misses, -SHARPNESS * self.sharpness[step].exp())
+        # What is left to earn grows with the square of the way that is left to go.
+        left = ((luma(observation.current) - target.detach()) * 16).square()
+        offset, slope = self.critic[step].unbind(-3)
+        return logits, torch.addcmul(offset, slope, left)
