@@ -97,7 +97,7 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
 
 @contextmanager
 def precision(value: Precision) -> Iterator[None]:
-    """Within this block, `float32` turns `reduced_precision` off, and TF32 too, in which torch
+    """Within this block, `float32` turns bfloat16 and int8 off, and TF32 too, in which torch
     runs float32 convolutions on a GPU by default."""
     token, cudnn = _precision.set(value), torch.backends.cudnn
     had_tf32 = value == "float32" and torch.cuda.is_available() and cudnn.allow_tf32
@@ -111,9 +111,13 @@ def precision(value: Precision) -> Iterator[None]:
         _precision.reset(token)
 
 
+def wants_speed() -> bool:
+    return _precision.get() == "fast"
+
+
 def reduced_precision(device: torch.device) -> AbstractContextManager[object]:
     """bfloat16 for convolutions, on hardware that has it. Emulated, it is slower than float32."""
-    enabled = _precision.get() == "fast" and _has_bfloat16(device.type)
+    enabled = wants_speed() and _has_bfloat16(device.type)
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 

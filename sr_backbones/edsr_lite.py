@@ -20,3 +20,6 @@ class EDSRLite(SubPixelNet):
 
     def trunk(self, x: Tensor) -> Tensor:
         return self.body(self.head(x))
+
+    def chain(self, scale: int) -> list[nn.Module]:
+        return list(self.body)

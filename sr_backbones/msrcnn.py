@@ -23,3 +23,6 @@ class MSRCNN(nn.Module):
     def forward(self, base: Tensor) -> Tensor:
         x = self.mapping(self.head(centred(base)).relu_()).relu_()
         return base + self.tail(self.attention(x + self.body(x)).relu_())
+
+    def chain(self, scale: int) -> list[nn.Module]:
+        return list(self.body)

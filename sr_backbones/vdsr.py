@@ -25,3 +25,6 @@ class VDSR(nn.Module):
         for layer in self.body:
             x = layer(x).relu_()
         return base + self.tail(x)
+
+    def chain(self, scale: int) -> list[nn.Module]:
+        return [*self.body, self.tail]

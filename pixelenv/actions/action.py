@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from pixelenv.actions.int8 import int8_form
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import move, precision, reduced_precision
 from pixelenv.images.resize import mirror_padded
@@ -203,6 +204,8 @@ class Action:
             images = tuple(image.clone() for image in images)
         if not self.bfloat16:
             return call(*images)
+        if self.backbone:
+            function = int8_form(function, images[0], scale) or function
         with reduced_precision(device):
             return call(*images)
 

@@ -32,6 +32,10 @@ def registered_actions() -> dict[str, Action]:
     return REGISTERED
 
 
+def lighter_of(action: Action) -> Action:
+    return find_action(f"{SHIPPED_PREFIX}{action.lighter}")
+
+
 def known_name(typed: object, names: Sequence[str] | Mapping[str, object]) -> str | None:
     """The one of `names` that was typed, if any. A run folder of that name makes it ambiguous."""
     name = typed.removeprefix(SHIPPED_PREFIX) if isinstance(typed, str) else None

@@ -3,7 +3,7 @@
 import weakref
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, UntypedStorage
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -19,11 +19,17 @@ class PeakMemory(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
-        given = {t.untyped_storage().data_ptr() for t in tree_leaves(args) if isinstance(t, Tensor)}
-        for storage in (t.untyped_storage() for t in tree_leaves(result) if isinstance(t, Tensor)):
+        given = {storage.data_ptr() for storage in _storages(args)}
+        for storage in _storages(result):
             address = storage.data_ptr()
             if address not in given and address not in self._live:
                 self._live[address] = storage.nbytes()
                 weakref.finalize(storage, self._live.pop, address, None)
         self.peak = max(self.peak, sum(self._live.values()))
         return result
+
+
+def _storages(values: object) -> list[UntypedStorage]:
+    """oneDNN's packed weights show none."""
+    tensors = (leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor))
+    return [tensor.untyped_storage() for tensor in tensors if not tensor.is_mkldnn]

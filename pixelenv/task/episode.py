@@ -60,7 +60,7 @@ class Episode:
             masks = [(choice == index)[:, None] for index in indices]
             output = self._output(source, reduce(torch.logical_or, masks))
             for index, mask in zip(indices, masks, strict=True):
-                value = self.task.actions[index].value(output, self.current)
+                value = self._value(self.task.actions[index], output)
                 # Sums of masked images are exact, and several times as fast as `where`.
                 weight = on_grid(mask.float(), value)
                 image = value * weight if image is None else image.addcmul_(value, weight)
@@ -70,7 +70,11 @@ class Episode:
 
     def outcome(self, action: Action) -> Tensor:
         """What the image would be, before clipping, if every pixel took this action."""
-        return action.value(self._output(action.source), self.current)
+        return self._value(action, self._output(action.source))
+
+    def _value(self, action: Action, output: Tensor) -> Tensor:
+        """Asking for the current image would compute the base, which most networks do not need."""
+        return action.value(output, self.current) if action.blend_of else output
 
     @cached_property
     def _reward(self) -> Reward:
