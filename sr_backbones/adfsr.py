@@ -135,10 +135,15 @@ class HighBranch(nn.Module):
 
 class CSDW(nn.Module):
     """Section 3.4: weights of the two branches, per pixel and channel, with a learnt
-    temperature. The hidden width is our reading."""
+    temperature. The hidden width is our reading.
 
-    def __init__(self, width: int) -> None:
+    So are the two `competitive` schemes of table 7, whose weights sum to one: 1 is a softmax over
+    the branches, and 2 divides the two sigmoids by their sum.
+    """
+
+    def __init__(self, width: int, competitive: int) -> None:
         super().__init__()
+        self.competitive = competitive
         hidden = width // 3
         self.weigh = nn.Sequential(
             Depthwise(2 * width),
@@ -158,8 +163,11 @@ class CSDW(nn.Module):
         assert isinstance(widen, nn.Conv2d) and widen.bias is not None
         sharpness = 1 / self.temperature.clamp_min(0.05)
         weights, biases = (widen.weight * sharpness).chunk(2), (widen.bias * sharpness).chunk(2)
-        low, high = (F.conv2d(hidden, *p).sigmoid_() for p in zip(weights, biases, strict=True))
-        return (low * branches[0]).addcmul_(high, branches[1])
+        low, high = (F.conv2d(hidden, *p) for p in zip(weights, biases, strict=True))
+        if self.competitive:
+            lead = high - low if self.competitive == 1 else F.logsigmoid(high) - F.logsigmoid(low)
+            return (branches[1] - branches[0]).mul(lead.sigmoid()).add_(branches[0])
+        return (low.sigmoid_() * branches[0]).addcmul_(high.sigmoid_(), branches[1])
 
 
 class LFFN(nn.Module):
@@ -197,6 +205,7 @@ class HLFB(nn.Module):
         dmsop: bool,
         assa: bool,
         lffn: bool,
+        competitive: int,
     ) -> None:
         super().__init__()
         self.norm = ChannelNorm(width)
@@ -206,7 +215,7 @@ class HLFB(nn.Module):
             self.names.append(f"second_{kind}" if kind in self.names else kind)
             branch = LowBranch(width, dmsop) if kind == "low" else HighBranch(width, assa)
             self.add_module(self.names[-1], branch)
-        self.csdw = CSDW(width) if dynamic and len(branches) == 2 else None
+        self.csdw = CSDW(width, competitive) if dynamic and len(branches) == 2 else None
         self.project = conv(width, width)
         self.ffn_norm = ChannelNorm(width) if lffn else nn.Identity()
         self.ffn = LFFN(width) if lffn else None
@@ -226,8 +235,8 @@ class ADFSR(SubPixelNet):
     """Twelve blocks, the last two with dynamic weights. Width and depth are our reading, fitted
     to the paper's 575 K parameters. Scale 1 denoises.
 
-    The other options are the ablations of table 7: one branch or one of them doubled, and no
-    DMSOP, ASSA, LFFN or dynamic weights.
+    The other options are the ablations of table 7: one branch or one of them doubled; no
+    DMSOP, ASSA, LFFN or dynamic weights; and weights that compete.
     """
 
     def __init__(
@@ -240,15 +249,20 @@ class ADFSR(SubPixelNet):
         assa: bool = True,
         lffn: bool = True,
         dynamic: bool = True,
+        competitive: int = 0,
     ) -> None:
         super().__init__(width, scales)
         if width % 4 or width < 8:
             raise ValueError(f"width must be a multiple of 4, from 8 up, not {width}")
         if len(branches) not in (1, 2) or not set(branches) <= {"low", "high"}:
             raise ValueError(f"branches must be one or two of 'low' and 'high', not {branches!r}")
+        if competitive not in (0, 1, 2):
+            raise ValueError(f"competitive must be 0, 1 or 2, not {competitive!r}")
         self.head = conv(3, width, 3)
         weighted = [dynamic and index >= depth - 2 for index in range(depth)]
-        self.body = nn.Sequential(*(HLFB(width, branches, w, dmsop, assa, lffn) for w in weighted))
+        self.body = nn.Sequential(
+            *(HLFB(width, branches, w, dmsop, assa, lffn, competitive) for w in weighted)
+        )
 
     def trunk(self, x: Tensor) -> Tensor:
         x = self.head(x)

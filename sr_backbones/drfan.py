@@ -1,7 +1,8 @@
 """DRFAN, from "DRFAN: A Lightweight Hybrid Attention Network for High-Fidelity Image
 Super-Resolution in Visual Inspection Applications". Its blocks work on NHWC tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal
 
 import torch
@@ -15,6 +16,8 @@ WINDOW = 16
 INTERVAL = 4
 TOP_K = 32  # our reading
 GROUPS_AT_ONCE = 48  # so that their scores stay in a CPU's cache
+
+FeedForward = Callable[[int], nn.Module]
 
 
 def dense(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -64,10 +67,11 @@ class SGFN(nn.Module):
         return self.project(self.gate(gate).mul_(value))
 
 
-def feed_forward(width: int, gated: bool) -> nn.Module:
+def feed_forward(width: int, gated: bool, expansion: int) -> nn.Module:
+    """`expansion` is the hidden width in per cent of the usual one, which is our reading."""
     if gated:
-        return SGFN(width, width - 4)
-    hidden = 3 * (width - 4) // 2  # our reading: slightly fewer parameters than SGFN, as table 1
+        return SGFN(width, (width - 4) * expansion // 100)
+    hidden = 3 * (width - 4) * expansion // 200
     return nn.Sequential(TokenLinear(width, hidden), nn.GELU(), TokenLinear(hidden, width))
 
 
@@ -76,7 +80,7 @@ class MLLA(nn.Module):
 
     same_head: Tensor
 
-    def __init__(self, width: int, gated: bool) -> None:
+    def __init__(self, width: int, ffn: FeedForward) -> None:
         super().__init__()
         self.norm = TokenNorm(width)
         self.local = TokenDepthwise(width)
@@ -86,7 +90,7 @@ class MLLA(nn.Module):
         self.position = TokenDepthwise(width)
         self.project = TokenLinear(width, width)
         self.ffn_norm = TokenNorm(width)
-        self.ffn = feed_forward(width, gated)
+        self.ffn = ffn(width)
         heads = head_channels(width)
         self.register_buffer("same_head", heads.T @ heads, persistent=False)
 
@@ -119,13 +123,13 @@ class GAB(nn.Module):
     offset: Tensor
     own_channels: Tensor
 
-    def __init__(self, width: int, gated: bool) -> None:
+    def __init__(self, width: int, ffn: FeedForward) -> None:
         super().__init__()
         self.qkvg = TokenLinear(width, 4 * width)
         self.offset_bias = nn.Parameter(torch.zeros((2 * WINDOW - 1) ** 2))
         self.project = TokenLinear(width, width)
         self.norm = TokenNorm(width)
-        self.ffn = feed_forward(width, gated)
+        self.ffn = ffn(width)
         self.ffn_norm = TokenNorm(width)
         token = torch.arange(WINDOW * WINDOW)
         place = token // WINDOW * (2 * WINDOW - 1) + token % WINDOW
@@ -190,12 +194,12 @@ class FWB(nn.Module):
 class DRFG(nn.Module):
     """Equations 6 and 7. The three narrow inner stages are our reading, to fit 1057 K."""
 
-    def __init__(self, width: int, growth: int, gated: bool, grid: bool) -> None:
+    def __init__(self, width: int, growth: int, ffn: FeedForward, grid: bool) -> None:
         super().__init__()
         widths = [width, growth, growth, growth, width]
-        self.mlla = nn.ModuleList(MLLA(w, gated) for w in widths)
+        self.mlla = nn.ModuleList(MLLA(w, ffn) for w in widths)
         self.fwb = nn.ModuleList(FWB(sum(widths[:i]), widths[i]) for i in range(1, 5))
-        self.gab = GAB(width, gated) if grid else nn.Identity()
+        self.gab = GAB(width, ffn) if grid else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         first, *others = self.mlla
@@ -209,7 +213,8 @@ class DRFAN(SubPixelNet):
     """`head` is equation 1, `body` 3, `merge` 4, and the tail 5.
 
     `model` is a row of the paper's ablation: A has plain MLPs and no GAB, B adds SGFN, C adds
-    GAB, and D, the published network, has both.
+    GAB, and D, the published network, has both. The presets `drfan-a` to `drfan-c` set `growth`
+    and `expansion` so that each has the count of parameters that the paper reports.
     """
 
     def __init__(
@@ -218,15 +223,17 @@ class DRFAN(SubPixelNet):
         width: int = 60,
         depth: int = 6,
         model: Literal["A", "B", "C", "D"] = "D",
+        growth: int = 36,
+        expansion: int = 100,
     ) -> None:
         super().__init__(width, scales)
-        if width % HEADS:
-            raise ValueError(f"width must be a multiple of the {HEADS} heads, not {width}")
+        if width % HEADS or growth % HEADS:
+            raise ValueError(f"width and growth must each be a multiple of the {HEADS} heads")
         if model not in ("A", "B", "C", "D"):
             raise ValueError(f"model must be A, B, C or D, not {model!r}")
         self.head = conv(3, width, 3)
-        gated, grid = model in "BD", model in "CD"
-        self.body = nn.Sequential(*(DRFG(width, 36, gated, grid) for _ in range(depth)))
+        ffn, grid = partial(feed_forward, gated=model in "BD", expansion=expansion), model in "CD"
+        self.body = nn.Sequential(*(DRFG(width, growth, ffn, grid) for _ in range(depth)))
         self.merge = conv(width, width, 3)
 
     def trunk(self, x: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,9 +15,8 @@ from pixelenv.agents.runs.monitor import Metrics, Monitor, Validation
 from pixelenv.checkpoint import Checkpoint
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import seeded
-from pixelenv.images.crops import Crops, Pair
 from pixelenv.images.tensors import luma
-from pixelenv.task.scene import Scene
+from pixelenv.task.scene_stream import SceneStream
 
 WARM_UP_UPDATES = 20
 
@@ -39,7 +37,7 @@ def train_backbone(job: Job[BackboneConfig]) -> None:
 
 def supervised_losses(result: Tensor, truth: Tensor, config: BackboneConfig) -> dict[str, Tensor]:
     error = (result - truth).contiguous()
-    losses = {"loss/l1": error.abs().mean()}
+    losses = {"loss/l1": config.l1_weight * error.abs().mean()}
     if config.fft_weight:
         spectrum = torch.view_as_real(torch.fft.rfft2(error, norm=config.fft_norm))
         losses["loss/fft"] = config.fft_weight * spectrum.abs().mean()
@@ -75,39 +73,34 @@ class BackboneTrainer:
         usual = {"synthetic": 0.1, "swap_colours": 0.25}
         shares = {name: 0.0 if config.init else share for name, share in usual.items()}
         shares |= {n: getattr(config, n) for n in usual if getattr(config, n) is not None}
-        self.crops = {self.task.scale: data.crops(self.task, crop, True, **shares)}
-        for scale in set(config.scale) - {self.task.scale}:  # real pairs are of the first scale
-            other = replace(self.task, scale=scale, inputs=None)
-            self.crops[scale] = data.crops(other, crop, False, **shares)
+        self.streams = {}
+        for scale in set(config.scale):
+            is_first = scale == self.task.scale  # real pairs are of the first scale
+            task = self.task if is_first else replace(self.task, scale=scale, inputs=None)
+            crops, seed = data.crops(task, crop, is_first, **shares), [config.seed, scale]
+            self.streams[scale] = SceneStream(
+                task, crops, config.batch, seed, self.device, config.reuse, config.jitter
+            )
         self.scenes = batched_scenes(self.task, data.validation_pairs(self.task), self.device)
 
     def update(self, number: int, rate: float) -> tuple[int, Metrics]:
         """Gives the count of output pixels, and metrics to log."""
-        seed, (scale, *others) = [self.config.seed, number], self.config.scale
-        if others and number % 2:
-            scale = others[number // 2 % len(others)]
-        rng = np.random.default_rng(seed)
-        pairs = [self._draw(self.crops[scale], rng) for _ in range(self.config.batch)]
-        scene = Scene.from_pairs(replace(self.task, scale=scale), pairs, self.device)
+        first, *others = self.config.scale
+        turns = [scale for other in others for scale in (first, other)] or [first]
+        rounds, turn = divmod(number, len(turns))
+        scale = turns[turn]
+        scene = self.streams[scale][rounds * turns.count(scale) + turns[:turn].count(scale)]
         assert scene.truth is not None
         self.network.zero_grad()
-        with seeded(seed_from(seed), self.device):  # for dropout
-            losses = supervised_losses(scene.output(self.action), scene.truth, self.config)
-        torch.stack(list(losses.values())).sum().backward()
+        with seeded(seed_from([self.config.seed, number]), self.device):  # for dropout
+            result = scene.run(self.action, *scene.read_by(self.action))
+            losses = supervised_losses(result, scene.truth, self.config)
+        values = torch.stack(list(losses.values()))
+        values.sum().backward()
         clip_gradient(self.network, self.config.gradient_clip)
-        self.optimiser.step(self.rate * rate)
-        metrics = {name: loss.item() for name, loss in losses.items()}
+        metrics = dict(zip(losses, values.tolist(), strict=True))
+        self.optimiser.step(self.rate * rate)  # last, so that a GPU runs it during the next draw
         return scene.truth[:, 0].numel(), metrics | {"train/learning_rate": self.rate * rate}
-
-    def _draw(self, crops: Crops, rng: np.random.Generator) -> Pair:
-        image, truth = crops.draw(rng)
-        top, left = rng.integers(self.config.jitter + 1, size=2).tolist()
-
-        def trimmed(pixels: np.ndarray, zoom: int) -> np.ndarray:
-            side = self.config.crop * zoom
-            return pixels[top * zoom :, left * zoom :][:side, :side]
-
-        return trimmed(image, 1), trimmed(truth, crops.scale)
 
     @torch.no_grad()
     def validate(self) -> Validation:

@@ -35,6 +35,8 @@ Schedule = Literal["inverse", "linear", "steps", "constant"]
 class TrainConfig:
     kind: ClassVar[str]
     default_degradation: ClassVar[str]
+    decoded_per_pixel: ClassVar[float] = 8
+    """When the photos do not fit in memory: the pixels decoded for each that is cropped."""
 
     data: Path | None = None
     """A folder of true images. Default: the embedded photos."""
@@ -186,6 +188,9 @@ class A3CConfig(PolicyConfig):
     best in each region. It teaches what kind of input this is far sooner than rewards do."""
     caution: Weight = 0.0
     """In that loss, how much more a decibel counts once it is below bicubic."""
+    worth_weight: Weight = 0.1
+    """The weight of the loss from which light-router learns where a heavy action is worth its
+    time, over a range of prices. `upscale --effort` follows what it learns."""
     finetune: bool = False
     """Also train the actions that have weights, from the VGG loss and the pixel loss."""
     vgg: str = "vgg19"
@@ -216,6 +221,7 @@ class PPOConfig(PolicyConfig):
 class BackboneConfig(TrainConfig):
     kind: ClassVar[str] = "backbone"
     default_degradation: ClassVar[str] = "clean"
+    decoded_per_pixel: ClassVar[float] = 0.75  # it uses up crops far faster than a policy does
 
     name: str = ""
     """A registered network."""
@@ -232,6 +238,8 @@ class BackboneConfig(TrainConfig):
     jitter: Annotated[int, Field(ge=0, le=64)] = 0
     """Crops are cut this much larger and trimmed at random once degraded, so that a network
     cannot tell where JPEG's blocks lie from the crop's border."""
+    reuse: Count = 1
+    """Updates that each batch serves. A GPU learns from crops faster than a CPU degrades them."""
     optimizer: Literal["muon", "adam"] = "muon"
     """Muon trains the dense layers, and leaves the rest to Adam."""
     lr: Positive | None = None
@@ -240,6 +248,8 @@ class BackboneConfig(TrainConfig):
     """Adam's second decay."""
     schedule: Schedule = "linear"
     """As for a policy."""
+    l1_weight: Weight = 1.0
+    """The weight of the mean absolute error."""
     fft_weight: Weight = 2.0
     """The weight of the L1 distance of the spectra, beside the L1 loss."""
     fft_norm: Literal["ortho", "backward"] = "ortho"

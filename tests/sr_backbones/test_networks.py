@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from plain_adfsr import ADFSR as PlainADFSR
@@ -6,8 +8,9 @@ from plain_drfan import DRFAN as PlainDRFAN
 import pixelenv
 from pixelenv.actions.action import COST_PIXELS
 from pixelenv.actions.lookup import find_action
+from pixelenv.agents.runs.presets import make_config, read_preset
 from pixelenv.hardware import precision
-from pixelenv.sr_backbones.adfsr import ADFSR
+from pixelenv.sr_backbones.adfsr import ADFSR, CSDW
 from pixelenv.sr_backbones.catalogue import BACKBONES, pretrained, weights_hash
 from pixelenv.sr_backbones.drfan import DRFAN
 from pixelenv.sr_backbones.layers import TokenNorm
@@ -122,6 +125,24 @@ def test_drfan_models_add_sgfn_and_gab():
     for network in models.values():
         network(torch.rand(1, 3, 9, 9), 2).sum().backward()
         assert all(p.grad is not None for p in network.parameters())
+
+
+@pytest.mark.parametrize(
+    ("preset", "published"), [("-a", 1035), ("-b", 1087), ("-c", 952), ("", 1057)]
+)
+def test_drfans_presets_have_the_parameters_of_its_table_1(preset, published):
+    options = make_config("backbone", read_preset(f"drfan{preset}")).options
+    assert count(DRFAN(scales=[4], **options)) == pytest.approx(1000 * published, rel=0.005)
+
+
+@pytest.mark.parametrize(("competitive", "share"), [(1, 0.9), (2, 0.75)])
+def test_competing_weights_sum_to_one(competitive, share):
+    fusion = CSDW(6, competitive)
+    torch.nn.init.zeros_(fusion.weigh[-1].weight)
+    # At the first temperature, these give sigmoids of 1/4 and 3/4, and odds of 1 to 9.
+    fusion.weigh[-1].bias.data = torch.tensor([-0.5, 0.5]).repeat_interleave(6) * math.log(3)
+    low = torch.ones(1, 6, 2, 2)
+    assert torch.allclose(fusion(low, 2 * low), low + share)
 
 
 def test_an_msrcnn_block_is_two_3x3_layers():
