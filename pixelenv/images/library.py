@@ -17,11 +17,18 @@ from pixelenv.images.reading import read_rgb
 log = logging.getLogger(__name__)
 
 CACHE_BYTES = 1 << 30
+RECENT_BYTES = 1 << 28
+FEWEST_RECENT = 8
 CACHED, BROKEN = 1, 2  # an image's state is 0 until it is read
 
 
 class Library:
-    """Images are decoded when first drawn. Those past `cache_bytes` are decoded every time."""
+    """Images are decoded when first drawn. Of those past `cache_bytes`, each process keeps only
+    the latest."""
+
+    allowance = math.inf
+    """The pixels that each draw may spend on decoding those. What it cannot afford, it replaces
+    with one of the latest, so that large photos each serve many crops."""
 
     def __init__(
         self, paths: Sequence[Path], least: tuple[int, int] = (1, 1), cache_bytes: int = CACHE_BYTES
@@ -54,6 +61,8 @@ class Library:
         # One byte of state for each image, then the pixels of as many as fit.
         self._ends = len(self) + np.cumsum([0, *(math.prod(shape) for shape in self.shapes)])
         self.buffer: Any = np.zeros(self._ends[self._ends <= len(self) + cache_bytes][-1], np.uint8)
+        self._recent: dict[int, np.ndarray] = {}
+        self._room, self._credit = RECENT_BYTES, 0.0
 
     @classmethod
     def of_all(cls, paths: Sequence[Path]) -> "Library":
@@ -80,7 +89,7 @@ class Library:
         """A random image and its index. One that proves broken is reported and left out."""
         states = np.frombuffer(self.buffer, np.uint8)[: len(self)]
         while True:
-            index = int(rng.integers(len(self)))
+            index = self._affordable(int(rng.integers(len(self))), rng)
             if states[index] != BROKEN:
                 try:
                     return index, self[index]
@@ -90,11 +99,31 @@ class Library:
             if (states == BROKEN).all():
                 raise PixelenvError(f"no image in {self.paths[0].parent} can be decoded")
 
+    def _affordable(self, index: int, rng: np.random.Generator) -> int:
+        self._credit += self.allowance
+        if self._ends[index + 1] <= len(self.buffer) or index in self._recent:
+            return index
+        pixels = math.prod(self.shapes[index][:2])
+        if self._credit < pixels and len(self._recent) >= FEWEST_RECENT:
+            return list(self._recent)[rng.integers(len(self._recent))]
+        self._credit = max(self._credit - pixels, 0)
+        return index
+
+    def _lately_decoded(self, index: int) -> np.ndarray:
+        if len(self.buffer) == len(self):  # it caches nothing
+            return read_rgb(self.paths[index])
+        if index not in self._recent:
+            self._recent[index] = read_rgb(self.paths[index])
+            self._room -= self._recent[index].nbytes
+            while self._room < 0 and len(self._recent) > FEWEST_RECENT:
+                self._room += self._recent.pop(next(iter(self._recent))).nbytes
+        return self._recent[index]
+
     def __getitem__(self, index: int) -> np.ndarray:
         memory = np.frombuffer(self.buffer, np.uint8)
         start, end = self._ends[index : index + 2]
         if end > len(memory):
-            return read_rgb(self.paths[index])
+            return self._lately_decoded(index)
         slot = memory[start:end]
         if memory[index] != CACHED:  # two workers may race here, but they write the same bytes
             image = read_rgb(self.paths[index])

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,8 @@ from pixelenv.images.sources import find_images
 def test_decodes_once_what_fits_and_streams_the_rest(photos, monkeypatch):
     paths, decoded = find_images(photos), []
     monkeypatch.setattr(module, "read_rgb", lambda path: decoded.append(path) or read_rgb(path))
+    monkeypatch.setattr(module, "RECENT_BYTES", 0)
+    monkeypatch.setattr(module, "FEWEST_RECENT", 1)
     library = Library(paths, cache_bytes=2 * 64 * 80 * 3)
     for index in [*range(6)] * 2:
         assert np.array_equal(library[index], read_rgb(paths[index]))
@@ -52,3 +55,18 @@ def test_paired_crops_stay_aligned_through_every_flip(photo, tmp_path):
     for _ in range(40):
         image, truth = crops.draw(rng)
         assert np.array_equal(image.repeat(3, 0).repeat(3, 1), truth)
+
+
+def test_photos_past_the_cache_serve_many_draws_and_all_get_their_turn(monkeypatch):
+    paths = [Path(f"{index}.png") for index in range(40)]
+    for index, path in enumerate(paths):
+        Image.new("RGB", (10, 10), (index, 0, 0)).save(path)
+    decoded = []
+    monkeypatch.setattr(module, "RECENT_BYTES", 3000)
+    monkeypatch.setattr(module, "read_rgb", lambda path: decoded.append(path) or read_rgb(path))
+    photos, rng = Library(paths, cache_bytes=600), np.random.default_rng(0)
+    photos.allowance = 10  # a tenth of a photo
+    drawn = [photos.draw(rng) for _ in range(4000)]
+    assert all(image[0, 0, 0] == index for index, image in drawn)
+    assert {index for index, _ in drawn} == set(range(40))
+    assert len(decoded) <= 400 + 2 + 8  # the cache, and the first of the latest
