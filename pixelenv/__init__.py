@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pixelenv.agents.networks.registry import register_network as register_network
     from pixelenv.agents.policies.lookup import load_policy as load_policy
     from pixelenv.api.benchmarking import benchmark as benchmark
+    from pixelenv.api.comparing import compare as compare
     from pixelenv.api.training import train as train
     from pixelenv.api.upscaling import export as export
     from pixelenv.api.upscaling import upscale as upscale
@@ -31,6 +32,7 @@ gymnasium.register(
 _HOMES = {
     "analyze": "api.visualizing",
     "benchmark": "api.benchmarking",
+    "compare": "api.comparing",
     "export": "api.upscaling",
     "load_policy": "agents.policies.lookup",
     "register_action": "actions.plugins",

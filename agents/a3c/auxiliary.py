@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pixelenv.actions.lookup import lighter_of
 from pixelenv.agents.common.setup import Setup
-from pixelenv.agents.networks.base import DEGRADATION, ESTIMATE
+from pixelenv.agents.networks.base import DEGRADATION, ESTIMATE, WORTH
 from pixelenv.agents.runs.config import A3CConfig
 from pixelenv.images.resize import gaussian_blur
 from pixelenv.images.tensors import luma
@@ -25,6 +26,11 @@ MOST_REGRET = 3.0
 """In dB. Or a few flat regions would outweigh all the others."""
 BAND_SIGMAS = (0.45, 0.8, 1.6)
 BORDER = 3
+USUAL_GAIN = 2e-5
+"""The unit of prices: about what ADFSR takes off a light network's squared error."""
+PRICES = torch.logspace(-1.5, 1.5, 7)
+MOST_MISSED = 30
+"""Times the price. Or the strongest edges would be all that it learns from."""
 
 
 def auxiliary_losses(setup: Setup, episode: Episode, first_logits: Tensor) -> dict[str, Tensor]:
@@ -34,6 +40,9 @@ def auxiliary_losses(setup: Setup, episode: Episode, first_logits: Tensor) -> di
     losses = setup.finetuning_losses(episode) if setup.tuned else {}
     if config.hint_weight:
         losses["loss/hint"] = config.hint_weight * hint_loss(scene, first_logits, config.caution)
+    if config.worth_weight and WORTH in memory and any(a.lighter for a in scene.task.actions):
+        gains = heavy_gains(scene, first_logits, memory[WORTH])
+        losses["loss/worth"] = config.worth_weight * worth_loss(memory[WORTH], gains)
     share = config.batch / (config.batch + config.unplayed)
     return losses | estimate_losses(memory, scene, share * config.estimate_weight)
 
@@ -76,6 +85,32 @@ def hint_loss(scene: Scene, logits: Tensor, caution: float) -> Tensor:
     allowed = scores.detach() > -1e3  # not masked
     weights = (cost[:, None] - cost[:, :, None]).relu() * (allowed[:, None] & allowed[:, :, None])
     return (weights * F.softplus(scores[:, None] - scores[:, :, None])).sum(1).mean()
+
+
+@torch.no_grad()
+def heavy_gains(scene: Scene, logits: Tensor, grid: Tensor) -> Tensor:
+    """How much less the squared error is with the policy's actions than with their lighter twins,
+    in each cell of the grid, and in units of `USUAL_GAIN`."""
+    assert scene.truth is not None
+    size, gains = (grid.shape[2], grid.shape[3]), torch.zeros_like(grid)
+    chances = F.adaptive_avg_pool2d(logits.softmax(1), size).split(1, dim=1)
+    for action, chance in zip(scene.task.actions, chances, strict=True):
+        if action.lighter and not action.reads_current:
+            light, heavy = (
+                luma(scene.output(each).clamp(0, 1).sub_(scene.truth)).square_()
+                for each in (lighter_of(action), action)
+            )
+            gains += chance * F.adaptive_avg_pool2d((light - heavy)[:, None], size)
+    return F.avg_pool2d(gains, 3, 1, 1, count_include_pad=False) / USUAL_GAIN
+
+
+def worth_loss(worth: Tensor, gains: Tensor) -> Tensor:
+    """At each price, an agent runs the heavy network with probability sigmoid(worth - log price).
+    Either mistake is weighted by what it would lose, so `worth` rises with the gain to be
+    expected, and one number serves every price."""
+    prices = PRICES.to(worth.device)[:, None, None]
+    logits, profits = worth - prices.log(), (gains / prices - 1).clamp(-MOST_MISSED, MOST_MISSED)
+    return (profits.abs() * F.softplus(-profits.sign() * logits)).mean()
 
 
 def _regional_psnr(image: Tensor, scene: Scene) -> Tensor:

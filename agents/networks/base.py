@@ -14,6 +14,8 @@ ESTIMATE = "estimate"
 """Under this key of its memory, a network may leave its guess at luma(truth - base)."""
 DEGRADATION = "degradation"
 """And under this one, its guess at the input's `degradation_statistics`."""
+WORTH = "worth"
+"""And how much a heavy network is worth in each place, as a logarithm, on any coarse grid."""
 
 
 class PolicyNetwork(nn.Module):
@@ -21,6 +23,8 @@ class PolicyNetwork(nn.Module):
     """Its logits are the same at every step."""
     recurrent = False
     """A step needs `observation.memory` from the steps before."""
+    knows_worth = False
+    """It leaves its `WORTH` in its memory."""
     reach = 0
     """The margin that it needs around a tile, in output pixels."""
     action_axes: ClassVar[dict[str, int]] = {}

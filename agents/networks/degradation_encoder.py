@@ -26,21 +26,31 @@ class DegradationEncoder(nn.Module):
     """
 
     def __init__(
-        self, width: int, layers: int, context: int, sigma: float, window: int, grid: bool
+        self,
+        width: int,
+        layers: int,
+        context: int,
+        sigma: float,
+        window: int,
+        grid: bool,
+        coarse: int = 0,
     ) -> None:
         """It looks at what a Gaussian blur of this `sigma` would take away and, with `grid`, for
-        JPEG's blocks."""
+        JPEG's blocks. `coarse` more features are made at half the resolution, where they cost a
+        quarter as much."""
         super().__init__()
         self.sigma, self.window, self.grid = sigma, window, grid
         convolutions = [nn.Conv2d(width if i else 3, width, 3, padding=1) for i in range(layers)]
-        for layer in convolutions:
+        halved = [nn.Conv2d(width, coarse, 3, 2, 1)] if coarse else []
+        halved += [nn.Conv2d(coarse, coarse, 3, padding=1)] if coarse else []
+        for layer in convolutions + halved:
             assert layer.bias is not None
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
             nn.init.zeros_(layer.bias)
-        self.layers = nn.ModuleList(convolutions)
-        self.describe = nn.Sequential(nn.Conv2d(width, context, 1), nn.SiLU())
-        self.judge_region = nn.Conv2d(width + context, context, 1)
-        self.judge_whole = nn.Conv2d((1 + grid) * width + 2 * context, context, 1)
+        self.layers, self.coarse = nn.ModuleList(convolutions), nn.ModuleList(halved)
+        self.describe = nn.Sequential(nn.Conv2d(width + coarse, context, 1), nn.SiLU())
+        self.judge_region = nn.Conv2d(width + coarse + context, context, 1)
+        self.judge_whole = nn.Conv2d((1 + grid) * width + coarse + 2 * context, context, 1)
         self.judge = nn.Sequential(nn.SiLU(), nn.Conv2d(context, context, 1), nn.SiLU())
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
@@ -55,6 +65,8 @@ class DegradationEncoder(nn.Module):
         x = x.float()
         inner = F.pad(_at_least(x, 3 * BLOCK), [-BLOCK] * 4)
         energy = F.avg_pool2d(inner, BLOCK)
+        if self.coarse:
+            energy = torch.cat([energy, self._coarse_energy(x)], dim=1)
         blocks = self.describe(_logarithm(energy))
         region = [_logarithm(_regional(energy)), _regional(blocks)]
         side = self.window // BLOCK
@@ -68,6 +80,14 @@ class DegradationEncoder(nn.Module):
         means = torch.cat([statistic.mean((2, 3), keepdim=True) for statistic in whole], dim=1)
         context = self.judge(self.judge_region(torch.cat(region, dim=1)) + self.judge_whole(means))
         return x, F.pad(context, [1] * 4, mode="replicate")
+
+    def _coarse_energy(self, x: Tensor) -> Tensor:
+        x = _at_least(x, 3 * BLOCK)
+        rows, columns = (side // BLOCK - 1 for side in x.shape[2:])
+        with reduced_precision(x.device):
+            for layer in self.coarse:
+                x = layer(x).relu_()
+        return F.avg_pool2d(x.float(), BLOCK // 2)[..., 1:rows, 1:columns]
 
 
 def to_pixels(blocks: Tensor, like: Tensor) -> Tensor:

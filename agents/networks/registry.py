@@ -11,7 +11,7 @@ from pixelenv.actions.plugins import load_installed
 from pixelenv.agents.networks.base import PolicyNetwork, UserNetwork
 from pixelenv.agents.networks.lean import Lean
 from pixelenv.agents.networks.paper import Paper
-from pixelenv.agents.networks.router import BlindRouter, Router
+from pixelenv.agents.networks.router import BlindRouter, LightRouter, Router
 from pixelenv.agents.networks.unet import UNetPolicy
 from pixelenv.errors import PixelenvError, unknown
 from pixelenv.task.task import Task
@@ -22,6 +22,7 @@ BUILT_IN = {
     "lean": Lean,
     "router": Router,
     "blind-router": BlindRouter,
+    "light-router": LightRouter,
     "unet": UNetPolicy,
     "paper": Paper,
 }

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from pixelenv.agents.networks.base import DEGRADATION, PolicyNetwork
+from pixelenv.agents.networks.base import DEGRADATION, WORTH, PolicyNetwork
 from pixelenv.agents.networks.degradation_encoder import DegradationEncoder, to_pixels
 from pixelenv.task.observation import Observation
 from pixelenv.task.task import Task
@@ -21,11 +21,13 @@ class Router(PolicyNetwork):
 
     steady = True
     action_axes: ClassVar = {"head.weight": 0, "head.bias": 0}
-    layers, context = 3, 64
+    width, coarse, layers, context = 32, 0, 3, 64
 
     def __init__(self, task: Task) -> None:
         super().__init__()
-        self.survey = DegradationEncoder(32, self.layers, self.context, 0.5, window=40, grid=True)
+        self.survey = DegradationEncoder(
+            self.width, self.layers, self.context, 0.5, window=40, grid=True, coarse=self.coarse
+        )
         self.head = nn.Conv2d(self.context, len(task.actions) + 1, 1)
         for parameter in self.head.parameters():
             nn.init.normal_(parameter, std=0.01)
@@ -60,3 +62,17 @@ class BlindRouter(Router):
         return super().describe(context + self.decide(context)) | {
             DEGRADATION: self.estimate(context)
         }
+
+
+class LightRouter(BlindRouter):
+    """The same at a fifth of the cost. It also learns where a heavy network is worth its time."""
+
+    width, coarse, layers, context = 16, 32, 2, 80
+    knows_worth = True
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.worth = nn.Sequential(nn.Conv2d(self.context, 16, 1), nn.SiLU(), nn.Conv2d(16, 1, 1))
+
+    def describe(self, context: Tensor) -> dict[str, Tensor]:
+        return super().describe(context) | {WORTH: self.worth(context)}

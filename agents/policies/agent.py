@@ -4,11 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from pixelenv.agents.networks.base import WORTH
 from pixelenv.agents.networks.registry import build_network
 from pixelenv.checkpoint import Checkpoint, grouped
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import move, seeded
 from pixelenv.task.episode import Episode
+from pixelenv.task.observation import Observation
 from pixelenv.task.policy import Player
 from pixelenv.task.scene import Scene
 from pixelenv.task.task import Task
@@ -22,6 +24,8 @@ class Agent(Player):
             self.network = build_network(network_name, task).eval()
         self.steady, self.reach = self.network.steady, self.network.reach
         self.parameters = sum(p.numel() for p in self.network.parameters())
+        if self.network.knows_worth and any(action.lighter for action in task.actions):
+            self.worth = self._worth
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Agent":
@@ -41,8 +45,15 @@ class Agent(Player):
         return next(self.network.parameters()).device
 
     def decide(self, episode: Episode) -> Tensor:
+        return self.decide_and_value(episode)[0]
+
+    def decide_and_value(self, episode: Episode) -> tuple[Tensor, Tensor]:
         move(self.network, episode.scene.input.device)
-        return self.network(episode.observe())[0]
+        return self.network(episode.observe())
+
+    def _worth(self, observation: Observation) -> Tensor:
+        move(self.network, observation.input.device)
+        return self.network.remembered(observation)[WORTH]
 
     def modules(self) -> list[nn.Module]:
         return [self.network]

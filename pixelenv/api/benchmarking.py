@@ -19,9 +19,10 @@ from pixelenv.outputs import claiming
 from pixelenv.perception.lpips import shared_lpips
 from pixelenv.perception.vgg import VGGDistance
 from pixelenv.scoring.benchmark import Results, run_benchmark
+from pixelenv.scoring.formats import REPORT_PAGE, REPORT_TABLES, WRITERS
 from pixelenv.scoring.measuring import Bench, Dataset, Distance
 from pixelenv.scoring.metrics import find_protocol
-from pixelenv.scoring.tables import REPORT_PAGE, REPORT_TABLES, WRITERS
+from pixelenv.scoring.tables import table_of
 from pixelenv.task.policy import Player
 
 
@@ -38,7 +39,7 @@ def benchmark(
     patch: int | None = None,
     vgg: str | None = None,
     lpips: bool = False,
-    effort: float = 1.0,
+    effort: float | None = None,
     precision: Precision = "fast",
     seed: int = 0,
     report: Location | None = None,
@@ -93,7 +94,7 @@ def benchmark(
             bench, datasets, players, degradations, against, _seed_groups(first)
         )
         for path, kind in tables:
-            write_text(path, WRITERS[kind](results))
+            write_text(path, WRITERS[kind](table_of(results)))
         for page in pages:
             from pixelenv.pictures.report import write_report  # matplotlib is slow to import
 

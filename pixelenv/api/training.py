@@ -1,7 +1,8 @@
 """Starting or resuming a run of any trainer."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from functools import reduce
 from importlib import import_module
@@ -40,32 +41,81 @@ FIXED_IN_CONFIG = ("network", "finetune", "name", "options", "optimizer", "init"
 Settings = dict[str, Any]
 
 
+class Finished(PixelenvError):
+    """A run has no budget left to resume with."""
+
+
 def train(
     kind: str = "a3c",
     *,
     config: Location | None = None,
     out: Location | None = None,
     resume: Location | None = None,
+    seeds: Sequence[int] | None = None,
     device: str | torch.device | None = None,
     **settings: Any,
-) -> Run:
+) -> Any:
     """Trains with `a3c`, `ppo` or `backbone`, and returns the run.
 
     `settings` are the command's flags, and override the preset `config`. `actions` may hold
     functions and modules, `network` may be a module or its class, and `degradation` and `reward`
-    may be functions.
+    may be functions. With `seeds` it trains `out/seed-0` and so on in turn, and returns a list.
     """
     chosen = choose_device(device)
     if rank_and_world()[1] > 1 and kind != "a3c":
         raise PixelenvError(f"`train {kind}` runs in one process: only a3c runs under torchrun")
     texts, objects = _as_text_and_objects(settings)
     asked = overridden(read_preset(config) if config else {}, texts)
+    if seeds is not None:
+        if "seed" in settings:
+            raise PixelenvError("give --seed or --seeds, not both")
+        return _train_seeds(kind, seeds, out, resume, asked, objects, chosen)
     if resume:
-        job = _resumed_job(kind, Run(Path(resume).expanduser()), out, asked, objects, chosen)
-    else:
-        job = _new_job(kind, out, asked, objects, chosen)
+        return _run(_resumed_job(kind, Run(Path(resume).expanduser()), out, asked, objects, chosen))
+    return _run(_new_job(kind, out, asked, objects, chosen))
+
+
+def _train_seeds(
+    kind: str,
+    seeds: Sequence[int],
+    out: Location | None,
+    resume: Location | None,
+    asked: Settings,
+    objects: Settings,
+    device: torch.device,
+) -> list[Run]:
+    """Resuming a group finishes the runs that it has, and adds the others with their settings."""
+    if not seeds or len(set(seeds)) < len(seeds):
+        raise PixelenvError("--seeds needs one or more different numbers")
+    if resume and out is not None:
+        raise PixelenvError("a resumed group stays in its folder, so it takes no --out")
+    folder = Path(resume or out or Run.new(None, kind)).expanduser()
+    if Run(folder).config.exists():
+        raise PixelenvError(f"{folder} holds one run, and a group needs a folder of its own")
+    runs, inherited = {seed: Run(folder / f"seed-{seed}") for seed in seeds}, {}
+    if resume:
+        if (sibling := min(folder.glob("seed-*/config.yaml"), default=None)) is None:
+            raise PixelenvError(f"{folder} holds no runs of `train --seeds`")
+        inherited = read_preset(sibling)
+    begun = {run for run in runs.values() if resume and run.config.exists()}
+    for seed, run in runs.items():  # before the first trains for an hour
+        make_config(kind, overridden(inherited, asked | {"seed": seed}))
+        if run not in begun:
+            Run.new(run, kind)
+    for seed, run in runs.items():
+        if run not in begun:
+            _run(
+                _new_job(kind, run, overridden(inherited, asked | {"seed": seed}), objects, device)
+            )
+            continue
+        with suppress(Finished):
+            _run(_resumed_job(kind, run, None, asked | {"seed": seed}, objects, device))
+    return list(runs.values())
+
+
+def _run(job: Job[TrainConfig]) -> Run:
     job.task.check_has_functions()
-    module, _, function = TRAINERS[kind].partition(":")
+    module, _, function = TRAINERS[job.config.kind].partition(":")
     trainer: Callable[[Job[Any]], None]
     trainer = getattr(import_module(f"pixelenv.agents.{module}"), function)
     trainer(job)
@@ -145,7 +195,7 @@ def _task_for(config: TrainConfig, objects: Settings, known: tuple[Action, ...])
 def _progress_of(checkpoint: Checkpoint, config: TrainConfig) -> Progress:
     progress = Progress(**checkpoint.header["progress"])
     if Budget(config, progress.seconds).used(progress.updates) >= 1:
-        raise PixelenvError(
+        raise Finished(
             f"the run has already made {progress.updates} updates in "
             f"{progress.seconds / 60:.1f} minutes: give a larger total with --updates or --minutes"
         )

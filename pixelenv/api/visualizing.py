@@ -20,7 +20,7 @@ from pixelenv.images.sources import Location, find_images
 from pixelenv.images.tensors import to_tensor
 from pixelenv.outputs import claiming
 from pixelenv.pictures.analysis import INPUT_SIDE, write_analysis
-from pixelenv.pictures.trace import centre, degraded_pair, trace
+from pixelenv.pictures.trace import centre, centre_of_pair, degraded_pair, trace
 from pixelenv.pictures.visualize import FILES, LONGEST_SIDE, write_visuals
 from pixelenv.task.task import RewardFunction, checked_reward
 from pixelenv.upscaling.engine import Upscaler
@@ -36,6 +36,7 @@ def visualize(
     degradation: str | Degradation | None = None,
     *,
     as_is: bool = False,
+    truth: np.ndarray | Location | None = None,
     reward: str | RewardFunction = "rgb",
     crop: Sequence[int] | None = None,
     seed: int = 0,
@@ -44,33 +45,39 @@ def visualize(
 ) -> dict[str, Path]:
     """Draws an episode, and returns the paths of the files that it wrote.
 
-    The image is a truth to degrade (by default `clean`) or, with `as_is`, a low-resolution input.
-    `crop` is (left, top, width, height).
+    The image is a truth to degrade (by default `clean`). With `as_is` it is a low-resolution
+    input, and with `truth` the input of a real pair. `crop` is (left, top, width, height).
     """
-    if as_is and degradation:
+    is_input = as_is or truth is not None
+    if is_input and degradation:
         raise PixelenvError("an image that is taken as it is cannot also be degraded")
     upscaler = Upscaler(load_policy(policy, scale), choose_device(device), careful=False)
     pixels, name = _read(image, crop)
-    longest = LONGEST_SIDE // scale if as_is else LONGEST_SIDE
+    large = None if truth is None else _read_truth(truth, image, crop, scale)
+    longest = LONGEST_SIDE // scale if is_input else LONGEST_SIDE
     if max(pixels.shape[:2]) > longest:
         log.warning(
             "showing the middle %d pixels of %s: --crop chooses another part", longest, name
         )
+        if large is not None:
+            large = centre_of_pair(pixels, large, LONGEST_SIDE, scale)[1]
         pixels = centre(pixels, longest)
-    task, spec = upscaler.player.task, degradation or "clean"
     pixels, hidden = as_rgb(pixels), hidden_pixels(pixels)
-    if as_is:
-        story = trace(upscaler, pixels, None, name)
-    else:
-        pair = degraded_pair(pixels, parse_degradation(spec), task, abs(seed))
-        story = trace(upscaler, *pair, f"{name}, {name_of(spec)}")
-    story.reward = checked_reward(reward)
+    if not is_input:
+        spec = degradation or "clean"
+        pixels, large = degraded_pair(
+            pixels, parse_degradation(spec), upscaler.player.task, abs(seed)
+        )
+        name = f"{name}, {name_of(spec)}"
+    story = trace(upscaler, pixels, large, name, checked_reward(reward), with_regret=True)
     if hidden is not None:
         story.hide(
-            hidden.repeat(scale, 0).repeat(scale, 1) if as_is else crop_to_multiple(hidden, scale)
+            hidden.repeat(scale, 0).repeat(scale, 1)
+            if is_input
+            else crop_to_multiple(hidden, scale)
         )
     paths = {part: Path(out).expanduser() / file for part, file in FILES.items()}
-    with claiming(list(paths.values()), [*_files(image), policy], overwrite):
+    with claiming(list(paths.values()), [*_files(image), *_files(truth), policy], overwrite):
         return write_visuals(story, paths)
 
 
@@ -99,7 +106,7 @@ def analyze(
         return write_analysis(action, to_tensor([small], chosen), scale, layer, *paths)
 
 
-def _files(image: np.ndarray | Location) -> list[Path]:
+def _files(image: np.ndarray | Location | None) -> list[Path]:
     return find_images(image) if isinstance(image, str | os.PathLike) else []
 
 
@@ -119,3 +126,19 @@ def _read(image: np.ndarray | Location, crop: Sequence[int] | None) -> tuple[np.
             f"the crop lies outside {name}, which is {pixels.shape[1]}x{pixels.shape[0]}"
         )
     return part, name
+
+
+def _read_truth(
+    truth: np.ndarray | Location,
+    image: np.ndarray | Location,
+    crop: Sequence[int] | None,
+    scale: int,
+) -> np.ndarray:
+    """The part that matches the input's `crop`."""
+    (large, name), (height, width) = _read(truth, None), _read(image, None)[0].shape[:2]
+    large = crop_to_multiple(as_rgb(large), scale)
+    if large.shape[:2] != (height * scale, width * scale):
+        raise PixelenvError(
+            f"the truth ({name}) must be {scale} times the size of its {width}x{height} input"
+        )
+    return _read(large, crop and [scale * length for length in crop])[0]

@@ -42,10 +42,10 @@ class Benchmark(Command):
     """Add the VGG distance. Alone it means vgg19; it also takes vgg16 or a file."""
     lpips: bool = False
     """Add LPIPS. It needs the `lpips` extra, and downloads VGG-16."""
-    effort: float = 1.0
+    effort: float | None = None
     """As for upscale."""
     precision: Literal["fast", "float32"] = "fast"
-    """fast is bfloat16 where the hardware has it."""
+    """fast runs light networks in int8, and others in bfloat16 where the hardware has it."""
     seed: int = 0
     """For the noise."""
     json: Path | None = None
@@ -68,6 +68,31 @@ class Benchmark(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Compare(Command):
+    """Say whether one training setting beats another, over seeds.
+
+    Example: pixelenv compare runs/plain runs/one-step --report comparison/
+    """
+
+    groups: tyro.conf.Positional[tuple[Path, ...]]
+    """Folders of runs that differ in the seed, from `train --seeds`. The first is the baseline."""
+    report: Path | None = None
+    """A folder for a page with learning curves, and for its tables and figures."""
+    overwrite: Overwrite = False
+
+    def run(self, flags: list[str]) -> None:
+        from pixelenv.terminal import print_table
+
+        comparison = pixelenv.compare(**self.arguments("device"))
+        for table in (comparison.scores, comparison.settings):
+            if table.rows:
+                print_table(table.caption, table.heads, table.lines)
+                print()
+        if self.report:
+            print(f"Report: {self.report / 'index.html'}")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Visualize(Command):
     """Draw each step's action map, image and rewards.
 
@@ -84,6 +109,8 @@ class Visualize(Command):
     """Default: clean. noise:15/clean makes two halves."""
     as_is: bool = False
     """The image is a low-resolution input, with no truth."""
+    truth: str | None = None
+    """The image is the input of a real pair, and this file is its truth."""
     reward: Literal["rgb", "luma", "ssim", "lpips"] = "rgb"
     """The error whose fall the reward maps show."""
     crop: Crop = None

@@ -13,7 +13,7 @@ import tyro
 
 import pixelenv
 from pixelenv.cli.command import Command
-from pixelenv.cli.inspecting import Actions, Analyze, Benchmark, Speed, Visualize
+from pixelenv.cli.inspecting import Actions, Analyze, Benchmark, Compare, Speed, Visualize
 from pixelenv.cli.training import TrainA3C, TrainBackbone, TrainPPO
 from pixelenv.cli.upscaling import Export, Upscale
 from pixelenv.errors import Interrupted, PixelenvError, one_line
@@ -40,6 +40,7 @@ COMMANDS = _one_of(
     train=TRAIN,
     visualize=_without_no_flags(Visualize),
     benchmark=_without_no_flags(Benchmark),
+    compare=_without_no_flags(Compare),
     analyze=_without_no_flags(Analyze),
     actions=_without_no_flags(Actions),
     export=_without_no_flags(Export),

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import tyro
 
 import pixelenv
 from pixelenv.agents.runs.config import A3CConfig, BackboneConfig, PPOConfig
 from pixelenv.cli.command import Command
+
+if TYPE_CHECKING:
+    from pixelenv.agents.runs.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +23,9 @@ class Train(Command):
     out: Path | None = None
     """The run's folder. Default: a new one in runs/."""
     resume: Path | None = None
-    """A run to go on with."""
+    """A run to go on with or, with --seeds, a folder of them."""
+    seeds: tuple[int, ...] | None = None
+    """Train a run for each, in turn, as OUT/seed-0 and so on. `pixelenv compare` reads them."""
 
     def settings(self, flags: list[str]) -> dict[str, object]:
         """Only those that were typed, so that the others come from the preset."""
@@ -31,21 +36,24 @@ class Train(Command):
 
     def run(self, flags: list[str]) -> None:
         from pixelenv.hardware import rank_and_world
-        from pixelenv.terminal import print_table
 
-        run = pixelenv.train(self.kind, **self.settings(flags))  # type: ignore[arg-type]
-        if rank_and_world()[0]:
-            return
-        summary = run.summary
-        speed = f"{summary['pixel_steps_per_second'] / 1e6:.3g} million pixel-steps a second"
-        print(f"{summary['updates']:,} updates in {summary['seconds']:.0f} s, {speed}\n")
-        rows = [
-            (name, f"{psnr:.2f}") for name, psnr in reversed(summary["validation_psnr"].items())
-        ]
-        print_table("Validation crops, standard protocol", ("", "PSNR (dB)"), rows)
-        print(f"\nRun: {run}")
-        if run.picture.exists():
-            print(f"Action maps: {run.picture}")
+        trained = pixelenv.train(self.kind, **self.settings(flags))  # type: ignore[arg-type]
+        if not rank_and_world()[0]:
+            for run in trained if self.seeds else [trained]:
+                _report(run)
+
+
+def _report(run: "Run") -> None:
+    from pixelenv.terminal import print_table
+
+    summary = run.summary
+    speed = f"{summary['pixel_steps_per_second'] / 1e6:.3g} million pixel-steps a second"
+    print(f"{summary['updates']:,} updates in {summary['seconds']:.0f} s, {speed}\n")
+    rows = [(name, f"{psnr:.2f}") for name, psnr in reversed(summary["validation_psnr"].items())]
+    print_table("Validation crops, standard protocol", ("", "PSNR (dB)"), rows)
+    print(f"\nRun: {run}")
+    if run.picture.exists():
+        print(f"Action maps: {run.picture}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -42,12 +42,13 @@ class Upscale(Command):
     """Replace results that exist. Otherwise finished ones are skipped."""
     strip: bool = False
     """Leave out all metadata, such as the date and the place, but what colour needs."""
-    effort: float = 1.0
-    """The share of the image that the heavy networks get. Light ones do the rest."""
+    effort: float | None = None
+    """The share of the image that the heavy networks get. Light ones do the rest. 1 gives the best
+    picture. Default: 1."""
     tile: int | None = None
     """A tile's side in input pixels, or 0 for the whole image. Default: what runs fastest."""
     precision: Literal["fast", "float32"] = "fast"
-    """fast is bfloat16 where the hardware has it."""
+    """fast runs light networks in int8, and others in bfloat16 where the hardware has it."""
 
     def run(self, flags: list[str]) -> int:
         outcome = pixelenv.upscale(self.inputs, **self.arguments("inputs"))

@@ -19,6 +19,8 @@ from pixelenv.atomic import replacing, write_text
 from pixelenv.images.reading import to_8_bit
 
 DPI = 170
+PLOT_INCHES = 4.2
+"""Narrow enough to read on a phone."""
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -26,6 +28,7 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "text.parse_math": False,  # names are text, dollar signs and all
+    "pdf.fonttype": 42,  # journals refuse Type 3
 }
 
 
@@ -47,7 +50,7 @@ def show(axes: Axes, image: np.ndarray, title: str = "", **options: Any) -> Any:
 
 def save_figure(figure: Figure, path: Path) -> Path:
     with replacing(path) as stream:
-        figure.savefig(stream, format="png", bbox_inches="tight")
+        figure.savefig(stream, format=path.suffix[1:], bbox_inches="tight")
     return path
 
 

@@ -1,17 +1,19 @@
 """A benchmark as one page: its table, box plots, quality against time, crops and error maps."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import cycle, groupby
 from pathlib import Path
 
 import numpy as np
 from matplotlib.ticker import LogFormatter
 
 from pixelenv.images.tensors import LUMA
-from pixelenv.pictures.figures import data_address, new_figure, show, write_page
+from pixelenv.pictures.figures import PLOT_INCHES, data_address, new_figure, show, write_page
 from pixelenv.scoring import tables
-from pixelenv.scoring.benchmark import Results, Row, label
+from pixelenv.scoring.benchmark import Results, label
+from pixelenv.scoring.formats import REPORT_TABLES, Row, Table
 from pixelenv.scoring.measuring import Measured
+from pixelenv.scoring.statistics import CONFIDENCE, FEWEST_PAIRS, paired_comparison
 
 MARKERS = "osD^vP*X"
 ERROR_LEVELS = 60
@@ -22,49 +24,77 @@ def write_report(results: Results, path: Path) -> Path:
     for place, group in groupby(
         results, lambda row: (row["dataset"], row["scale"], row["degradation"])
     ):
-        figures = [_plots(list(group))]
-        if samples := results.samples.get(place):
-            figures += [_crops(samples, image) for image in next(iter(samples.values())).samples]
-        sections.append({"title": "{} x{}, {}".format(*place), "figures": figures})
-    heads, lines = tables.cells(results)
-    values = {
-        "caption": tables.caption(results),
-        "heads": heads,
-        "lines": lines,
-        "sections": sections,
-    }
+        rows, samples = list(group), results.samples.get(place)
+        images = next(iter(samples.values())).samples if samples else []
+        verdict, marks = _standings(rows)
+        section = {
+            "title": "{} x{}, {}".format(*place),
+            "verdict": verdict,
+            "table": Table("", rows, tables.COLUMNS[tables.TEXT_COLUMNS - 1 :], 1),
+            "marks": marks,
+            "plots": [_differences(rows), _speeds(rows)],
+            "crops": [_crops(samples, image) for image in images if samples],
+        }
+        sections.append(section)
+    values = {"caption": tables.caption(results), "files": REPORT_TABLES, "sections": sections}
     return write_page("report.html", path, **values)
+
+
+def _standings(rows: Sequence[Row]) -> tuple[str, list[str]]:
+    """A sentence on the best against the runner-up, and `best`, `tie` or nothing for each row."""
+    ranked = sorted(rows, key=lambda row: -row["psnr"])
+    best, images = ranked[0], ranked[0]["images"]
+
+    def test(row: Row) -> Row:
+        return paired_comparison(best["psnr_per_image"], row["psnr_per_image"])
+
+    def ties(row: Row) -> bool:
+        is_equal = round(test(row)["difference"], 3) == 0
+        return is_equal or (images >= FEWEST_PAIRS and test(row)["p"] > 1 - CONFIDENCE)
+
+    marks = ["best" if row is best else "tie" if ties(row) else "" for row in rows]
+    # A policy that is also listed as the best single action is no rival to itself.
+    second = next((row for row in ranked if row["psnr_per_image"] != best["psnr_per_image"]), None)
+    if second is None:
+        return "", marks
+    result = test(second)
+    lead = f"{label(best)} leads {label(second)} by {result['difference']:.3f} dB"
+    if images < FEWEST_PAIRS:
+        return f"{lead}. There are too few images for a test: it needs {FEWEST_PAIRS}.", marks
+    figures = "95% interval {ci_low:+.3f} to {ci_high:+.3f}, Wilcoxon p = {p:.2g}".format(**result)
+    return f"{lead} ({figures}).{' That may be chance.' * ties(second)}", marks
 
 
 def _short(name: str) -> str:
     return name if len(name) <= 40 else "…" + name[-39:]
 
 
-def _plots(rows: Sequence[Row]) -> str:
+def _differences(rows: Sequence[Row]) -> str:
+    """Images differ far more than policies do, so the paired differences say most."""
     names = [_short(label(row)) for row in rows]
     scores = np.array([row["psnr_per_image"] for row in rows])
-    with new_figure(12, max(2.8, 0.35 * len(rows) + 1)) as figure:
-        absolute, relative, speed = figure.subplots(1, 3)
-        # Images differ far more than policies do, so the paired differences say more.
-        for axes, values in ((absolute, scores), (relative, scores - scores[0])):
-            axes.boxplot(
-                values.T, orientation="horizontal", widths=0.6, flierprops={"markersize": 3}
-            )
-            axes.invert_yaxis()
-        absolute.set(yticklabels=names, xlabel="PSNR of each image (dB)")
-        relative.set(yticklabels=[], xlabel=f"less that of {names[0]} (dB)")
-        relative.axvline(0, color="#999999", linewidth=0.6)
-        for index, (name, row) in enumerate(zip(names, rows, strict=True)):
-            speed.plot(
-                row["seconds"] * 1e3,
-                row["psnr"],
-                MARKERS[index % len(MARKERS)],
-                fillstyle="none",
-                label=name,
-            )
-        speed.set(xscale="log", xlabel="time for one image (ms)", ylabel="mean PSNR (dB)")
-        speed.xaxis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter())
-        speed.legend(speed.lines, names, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8)
+    with new_figure(PLOT_INCHES, max(2.6, 0.3 * len(rows) + 1)) as figure:
+        axes = figure.subplots()
+        axes.boxplot(
+            (scores - scores[0]).T,
+            orientation="horizontal",
+            widths=0.6,
+            flierprops={"markersize": 3},
+        )
+        axes.invert_yaxis()
+        axes.set(yticklabels=names, xlabel="each image's PSNR, less the first row's (dB)")
+        axes.axvline(0, color="#999999", linewidth=0.6)
+        return data_address(figure)
+
+
+def _speeds(rows: Sequence[Row]) -> str:
+    with new_figure(PLOT_INCHES, 2.6 + 0.18 * len(rows)) as figure:
+        axes = figure.subplots()
+        for row, marker in zip(rows, cycle(MARKERS)):
+            axes.plot(row["seconds"] * 1e3, row["psnr"], marker, fillstyle="none")
+        axes.set(xscale="log", xlabel="time for one image (ms)", ylabel="mean PSNR (dB)")
+        axes.xaxis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter())
+        figure.legend(axes.lines, [_short(label(row)) for row in rows], loc="outside lower center")
         return data_address(figure)
 
 

@@ -4,20 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
 from statistics import fmean, stdev
-from typing import Any
 
 import numpy as np
 
 from pixelenv.actions.action import Action
 from pixelenv.errors import PixelenvError, unknown
 from pixelenv.images.degrade import CONDITIONS, Degradation, conditions, name_of, parse_degradation
+from pixelenv.scoring.formats import Row
 from pixelenv.scoring.measuring import PAIRED, Bench, Dataset, Measured
 from pixelenv.scoring.statistics import paired_comparison
 from pixelenv.task.policy import Player, SingleAction
 from pixelenv.task.task import Task
 from pixelenv.terminal import progress_bar
 
-Row = dict[str, Any]
 BEST_SINGLE = "best-single-action"
 MEAN = "mean"
 

@@ -82,7 +82,7 @@ class Bench:
     protocol: Protocol
     device: torch.device
     precision: Precision = "fast"
-    effort: float = 1.0
+    effort: float | None = None
     patch: int | None = None
     seed: int = 0
     distances: Mapping[str, Distance] = field(default_factory=dict)
@@ -109,6 +109,7 @@ class Bench:
         truth = self._truth(dataset, largest, scale).pixels
         image = self._input(dataset, largest, truth, scale, conditions[0])
         for upscaler in upscalers:
+            upscaler(image[:16, :16], truth[: 16 * scale, : 16 * scale])  # derives int8 forms
             with PeakMemory() as memory:
                 upscaler(image, truth)
             for condition in conditions:

@@ -1,6 +1,6 @@
 """What a policy is, the baselines, and playing an episode with one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
 import torch
@@ -46,6 +46,10 @@ class Player:
     needs_truth = False
     has_choice = True
     """Its gain over the best single action means something."""
+    effort = 1.0
+    """What it plays at unless it is told otherwise."""
+    worth: Callable[[Observation], Tensor] | None = None
+    """Gives a coarse map, (N, 1, h, w), that is highest where a heavy network gains most."""
 
     def __init__(self, name: str, task: Task) -> None:
         self.name, self.task = name, task
@@ -56,6 +60,10 @@ class Player:
 
     def decide(self, episode: Episode) -> Tensor:
         raise NotImplementedError
+
+    def decide_and_value(self, episode: Episode) -> tuple[Tensor, Tensor | None]:
+        """The second is the return that each agent expects, if the policy has a critic."""
+        return self.decide(episode), None
 
     def modules(self) -> list[nn.Module]:
         """Its own networks, without its actions'."""
@@ -145,25 +153,24 @@ def play(player: Player, episode: Episode) -> Iterator[Tensor]:
         if choice is not None and settled:
             episode.steps_taken += 1  # it would take the same cached values again
         else:
-            choice = choose(player, episode)
+            choice = choose(player.decide(episode), episode)
             episode.advance(choice)
         yield choice
 
 
-def choose(player: Player, episode: Episode) -> Tensor:
+def choose(decision: Tensor, episode: Episode) -> Tensor:
     """Each pixel's best action, but a network that few of them want gives way to their next."""
-    decision = player.decide(episode)
     if not decision.is_floating_point():
         return decision
     scores = decision.float().contiguous()
     choice = argmax(scores)
     costly = [
         indices
-        for source, indices in player.task.sources.items()
+        for source, indices in episode.task.sources.items()
         if source.cost and not episode.has_cached(source)
     ]
     while len(scores) == 1 and costly and not torch.compiler.is_exporting():
-        counts = torch.bincount(choice.flatten(), minlength=len(player.actions)).tolist()
+        counts = torch.bincount(choice.flatten(), minlength=scores.shape[1]).tolist()
         shares = [(sum(counts[i] for i in indices) / choice.numel(), indices) for indices in costly]
         rare = [(share, indices) for share, indices in shares if 0 < share < LEAST_SHARE]
         if not rare:

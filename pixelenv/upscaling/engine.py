@@ -1,5 +1,6 @@
 """Playing a policy on an image of any size, a tile at a time."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -16,7 +17,6 @@ from pixelenv.images.resize import enlarge
 from pixelenv.images.tensors import luma, to_array, to_tensor
 from pixelenv.task.episode import Episode
 from pixelenv.task.policy import Player, play
-from pixelenv.task.scene import on_grid
 from pixelenv.upscaling import artefacts
 from pixelenv.upscaling.routing import DENSE_FROM
 from pixelenv.upscaling.tile_scene import Meter, TileScene
@@ -26,8 +26,10 @@ LEAST_MARGIN = 8
 SMALLEST_TILE = 8
 SMALLEST_RETRY = 32
 
-Watcher = Callable[[int, tuple[slice, slice], Tensor, Tensor], None]
-"""After each step of a tile: (step, its place in the output, choices (H, W), image (C, H, W))."""
+Place = tuple[slice, slice]
+Watcher = Callable[[Episode, Place, Place], None]
+"""Plays a tile's episode in the upscaler's stead. It is told which part of the tile counts, and
+that part's place in the output."""
 
 
 @dataclass
@@ -36,7 +38,8 @@ class Upscaler:
     device: torch.device
     tile: int | None = None
     """The longest side of a tile, in input pixels. 0 means the whole image."""
-    effort: float = 1.0
+    effort: float | None = None
+    """The share of the image that heavy networks run on. Default: the player's own."""
     precision: Precision = "fast"
     careful: bool = True
     """Mend the built-in networks' known faults (see `artefacts`)."""
@@ -44,6 +47,7 @@ class Upscaler:
     def __post_init__(self) -> None:
         if self.tile and self.tile < SMALLEST_TILE:
             raise PixelenvError(f"a tile must be {SMALLEST_TILE} or more, or 0 for the whole image")
+        self.effort = self.player.effort if self.effort is None else self.effort
         if not 0 <= self.effort <= 1:
             raise PixelenvError(f"effort must be from 0 to 1, not {self.effort}")
         actions = self.player.actions
@@ -78,7 +82,7 @@ class Upscaler:
         done = 0
         with (
             torch.inference_mode(),
-            precision("float32" if pixels.dtype == np.uint16 else self.precision),
+            precision(self.precision if pixels.dtype == np.uint8 else "float32"),
         ):
             for core in self._tiles(height, width):
                 job.fill(output[..., :colours], core)
@@ -105,7 +109,7 @@ class Upscaler:
             action.cost and action.reads != ("input",) for action in self.player.actions
         )
         side = 512 // max(self.scale, 2) if at_output_size else 256
-        side *= 4 if self.device.type != "cpu" else 2 if self.effort < 1 else 1
+        side *= 4 if self.device.type != "cpu" else 2 if self.effort != 1 else 1
         return even_grid(height, width, side, any_shape=True)
 
     def _alpha(self, alpha: np.ndarray, core: Box) -> np.ndarray:
@@ -212,14 +216,13 @@ class _Job:
                 None if truth is None else truth[part],
                 place=(window, padding, first, channels),
                 meter=self.meter,
-                effort=upscaler.effort,
+                effort=upscaler.effort or 0.0,
                 final_choices=player.steady,
             )
             episode = Episode(scene)
-            for step, choice in enumerate(play(player, episode)):
-                if self.watch:
-                    chosen = on_grid(choice[:, None].byte(), episode.current)[0, 0, rows, columns]
-                    current = episode.current[0, :, rows, columns]
-                    self.watch(step, core.slices(scale), chosen, current)
+            if self.watch:
+                self.watch(episode, (rows, columns), core.slices(scale))
+            else:
+                deque(play(player, episode), maxlen=0)
             results.append(episode.current[:, :, rows, columns])
         return results[0] if len(results) == 1 else torch.cat(results, dim=1)

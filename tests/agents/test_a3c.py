@@ -5,6 +5,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import pixelenv
+from pixelenv.agents.a3c.auxiliary import worth_loss
 from pixelenv.actions.builtin import SEVEN
 from pixelenv.agents.a3c.auxiliary import degradation_statistics, estimate_loss, hint_loss
 from pixelenv.agents.a3c.update import actor_critic_losses, discounted_returns, play_episodes
@@ -234,3 +235,11 @@ norm = pixelenv.load_policy(run).network.module.norm
 print(run.summary["updates"], rows[0]["images"], norm.running_mean.any().item())
 """)
     assert python("script.py").split() == ["started", "4", "6", "True"]
+
+
+def test_worth_rises_with_the_mean_gain_and_not_the_usual_one():
+    def best_for(gains):
+        gains, worths = torch.tensor(gains).view(1, 1, 1, -1), torch.linspace(-5, 5, 41)
+        return min(worths, key=lambda worth: worth_loss(worth.expand_as(gains), gains))
+
+    assert best_for([-0.1]) < best_for([0.2]) < best_for([0.0, 0.0, 3.0]) < best_for([5.0])

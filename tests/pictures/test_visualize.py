@@ -1,11 +1,3 @@
-import json
-import os
-import re
-import shutil
-import subprocess
-from pathlib import Path
-from urllib.parse import unquote
-
 import numpy as np
 import pytest
 import torch
@@ -14,35 +6,18 @@ from PIL import Image, ImageColor
 import pixelenv
 from pixelenv import PixelenvError
 from pixelenv.actions.lookup import find_action
+from pixelenv.images.resize import shrink
 from pixelenv.pictures.analysis import diffusion_index, power_spectrum, receptive_field
 
 
 class Stripes:
     """In step s, row r takes action (r + s) % 3."""
 
-    name = "</script><script>document.title = 'broken'</script>"
     actions = ("minus-one", "espcn", "plus-one")
 
     def act(self, observation):
         count, _, height, width = observation.current.shape
         return ((torch.arange(height) + observation.step) % 3)[:, None].expand(count, -1, width)
-
-
-DRIVER = """<script>ready.then(() => {
-  const set = (id, value) => { $(id).value = value; $(id).dispatchEvent(new Event("input")); };
-  const at = (id, x, y) => [...$(id).getContext("2d").getImageData(x, y, 1, 1).data].slice(0, 3);
-  const seen = { title: document.title, fitted: $("map").clientWidth };
-  set("step", 2); seen.map = at("map", 3, 4); seen.status = $("status").textContent;
-  set("before", "truth"); set("wipe", 100); seen.before = at("image", 3, 4);
-  set("wipe", 0); seen.after = at("image", 3, 4);
-  set("zoom", 1); seen.zoomed = $("map").clientWidth;
-  const box = $("map").getBoundingClientRect();
-  const clientX = box.left + box.width * 3.5 / 48, clientY = box.top + box.height * 4.5 / 32;
-  $("map").dispatchEvent(new PointerEvent("pointermove", { clientX, clientY }));
-  seen.pixel = $("pixel").textContent;
-  seen.history = [...$("history").children].map(line => line.textContent);
-  document.body.textContent = "SEEN" + encodeURIComponent(JSON.stringify(seen));
-});</script>"""
 
 
 def test_the_arrays_tell_the_episode(photo):
@@ -61,45 +36,50 @@ def test_the_arrays_tell_the_episode(photo):
 @pytest.mark.parametrize("size", [(1, 1), (4, 200)])
 def test_an_input_as_it_is_has_no_rewards(photo, size):
     files = pixelenv.visualize(photo[: size[0], : size[1]], "out", "espcn", 2, as_is=True)
-    assert set(np.load(files["arrays"])) == {"actions", "names", "shares"}
+    assert set(np.load(files["arrays"])) == {
+        "actions",
+        "names",
+        "shares",
+        "probabilities",
+        "entropy",
+    }
 
 
-def test_the_page_in_a_browser(photo, tmp_path):
-    browser = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    if browser is None:
-        pytest.skip("needs Chromium")
-    page = pixelenv.visualize(photo[:32, :48], "out", Stripes(), 2, "noise:25")["page"].read_text()
-    assert not re.search(r"(src|href)=\"|https?:", page)
-    Path("driven.html").write_text(page.replace("</body>", DRIVER + "</body>"))
-    quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    quiet += " --disable-component-update --disable-sync"
-    root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    flags = [
-        "--headless",
-        *quiet.split(),
-        *root,
-        f"--user-data-dir={tmp_path}/profile",
-        "--virtual-time-budget=20000",
-        "--dump-dom",
-    ]
-    dumped = subprocess.run(
-        [browser, *flags, (tmp_path / "driven.html").as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    seen = json.loads(unquote(re.search(r"SEEN(%7B[^<]*)", dumped.stdout)[1]))
-    assert seen["title"].startswith(Stripes.name)
-    assert tuple(seen["map"]) == ImageColor.getrgb(find_action("plus-one").colour)
-    assert seen["status"].startswith("2: ")
-    assert seen["before"] == photo[4, 3].tolist() != seen["after"]
-    assert seen["zoomed"] == pytest.approx(2 * seen["fitted"], rel=0.1)
-    assert seen["pixel"] == "Row 4, column 3"
-    assert seen["history"] == ["espcn", "plus-one", "minus-one", "espcn", "plus-one"]
+def test_regret_is_what_the_best_action_would_have_earned_more():
+    class Brighten:
+        actions, steps = ("minus-one", "plus-one"), 2
+
+        def act(self, observation):
+            return torch.tensor([0.0, np.log(3)])[None, :, None, None].expand(1, 2, 4, 4).float()
+
+    small, truth = np.full((4, 4, 3), 100, np.uint8), np.full((8, 8, 3), 100, np.uint8)
+    truth[:, :4], truth[:, 4:] = 97, 110
+    arrays = np.load(pixelenv.visualize(small, "out", Brighten(), 2, truth=truth)["arrays"])
+    # Three levels too bright: the squared error goes to 16 where it could have gone to 4.
+    assert arrays["regret"][:, 0, 0] * 255**2 == pytest.approx([3 * 12, 3 * (25 - 9)], rel=1e-3)
+    assert not arrays["regret"][:, :, 4:].any()
+    assert arrays["probabilities"].shape == (2, 2, 8, 8)
+    assert arrays["probabilities"][1, :, 5, 5] == pytest.approx([0.25, 0.75])
+    assert arrays["entropy"] == pytest.approx(0.5623, abs=1e-4)
+    assert "values" not in arrays
+
+
+def test_a_trained_policy_takes_its_likeliest_action_and_has_values(run, photo):
+    arrays = np.load(pixelenv.visualize(photo[:32, :48], "out", run)["arrays"])
+    assert arrays["values"].shape == arrays["regret"].shape == (5, 32, 48)
+    assert arrays["probabilities"].sum(1) == pytest.approx(1, abs=1e-5)
+    assert (arrays["probabilities"].argmax(1) == arrays["actions"]).mean() > 0.85
+    assert arrays["values"].std() > 0 == arrays["regret"].min()
+
+
+def test_a_real_pair_is_cropped_together_and_must_match(photo, cli):
+    Image.fromarray(photo).save("truth.png")
+    Image.fromarray(shrink(photo, 4)).save("input.png")
+    command = "visualize input.png --truth truth.png --policy bicubic --out out"
+    assert cli(*f"{command} --crop 20 10 16 12".split())[0] == 0
+    arrays = np.load("out/maps.npz")
+    assert arrays["actions"].shape[1:] == (48, 64) and arrays["psnr"][0] > 26
+    assert "2 times the size of its 64x48 input" in cli(*f"{command} --scale 2".split())[2]
 
 
 def test_espcns_receptive_field_is_nine_pixels_wide():

@@ -153,7 +153,12 @@ def test_a_network_that_few_want_gives_way_to_their_next_choice():
     episode = episode_on(flat(9, 5), None, ["keep", "plus-one", "vdsr", "espcn"], scale=2)
     player = Player("fixed", episode.task)
     player.decide = lambda episode: scores
-    assert torch.bincount(choose(player, episode).flatten()).tolist() == [49, 1, 0, 50]
+    assert torch.bincount(choose(player.decide(episode), episode).flatten()).tolist() == [
+        49,
+        1,
+        0,
+        50,
+    ]
 
 
 @given(st.integers(0, 10**6), st.integers(1, 40))
