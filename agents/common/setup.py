@@ -83,7 +83,8 @@ def prepare(job: Job[PolicyConfig]) -> tuple[Setup, HeldOut]:
         transfer_weights(policy_checkpoint(config.init, task.scale), agent.network, task)
 
     data = Data.open(config, config.crop * task.scale, task.scale)
-    setup = Setup(config, agent, data.crops(task, config.crop), tuned, vgg)
+    crops = data.crops(task, config.crop, synthetic=config.synthetic)
+    setup = Setup(config, agent, crops, tuned, vgg)
     index, image = data.validation.draw(np.random.default_rng(0))
     inputs = data.held_out(task).inputs
     return setup, HeldOut(data.validation_pairs(task), image, inputs[index] if inputs else None)

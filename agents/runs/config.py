@@ -139,6 +139,8 @@ class PolicyConfig(TrainConfig):
     """Rewards are multiplied by this."""
     price: Weight = 0.0
     """Subtracted from the reward for each unit of cost of the networks that run."""
+    synthetic: Share = 0.0
+    """The share of crops that are periodic patterns, whose aliasing misleads the networks."""
     reuse: Count = 16
     """Episodes that each crop serves, with its frozen networks' outputs."""
     lr: Positive = 3e-3
