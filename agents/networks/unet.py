@@ -18,6 +18,8 @@ from pixelenv.task.task import Task
 WIDTHS = (48, 64, 96)
 """At a half, a quarter and an eighth of the resolution."""
 INPUT_GAIN = 4
+SHIFT = 3
+"""Puts a pixel at another place in its cell, at every level."""
 SHARPNESS = 64
 """At first an action is e times less likely for every four levels that it misses by."""
 
@@ -45,14 +47,20 @@ class UNetPolicy(PolicyNetwork):
         self.critic = nn.Parameter(torch.zeros(task.steps, 2, 1, 1))
 
     def look(self, observation: Observation) -> dict[str, Tensor]:
-        (height, width), multiple = observation.base.shape[2:], 2 ** len(WIDTHS)
-        below, beside = ((multiple - side % multiple) % multiple for side in (height, width))
-        image = mirror_padded(observation.base, [0, beside, 0, below])
+        estimate = self._estimate(observation.base, 0)
+        if not self.training:  # a second view errs otherwise, and the mean gains 0.05 dB
+            estimate = (estimate + self._estimate(observation.base.mT, SHIFT).mT) / 2
+        return {ESTIMATE: estimate}
+
+    def _estimate(self, base: Tensor, shift: int) -> Tensor:
+        (height, width), multiple = base.shape[2:], 2 ** len(WIDTHS)
+        below, beside = ((multiple - (s + shift) % multiple) % multiple for s in (height, width))
+        image = mirror_padded(base, [shift, beside, shift, below])
         with reduced_precision(image.device):
             features = self.head(centred(F.pixel_unshuffle(image, 2)) * INPUT_GAIN)
             change = self.tail(self._level(features, 0))
-        change = F.pixel_shuffle(change.float(), 2)[:, 0, :height, :width]
-        return {ESTIMATE: change / INPUT_GAIN}
+        change = F.pixel_shuffle(change.float(), 2)[:, 0, shift:, shift:]
+        return change[:, :height, :width] / INPUT_GAIN
 
     def _level(self, x: Tensor, level: int) -> Tensor:
         x = self.encode[level](x)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from pixelenv.actions.int8 import int8_form
+from pixelenv.actions.int8_layers import OutOfRange
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import move, precision, reduced_precision
 from pixelenv.images.resize import mirror_padded
@@ -189,8 +190,8 @@ class Action:
         function, device = self.function, images[0].device
         extra = {"scale": scale} if self._asks_for_scale else {}
 
-        def call(first: Any, *others: Any) -> Any:
-            return function(first, **dict(zip(self.reads[1:], others, strict=True)), **extra)
+        def call(first: Any, *others: Any, form: Callable[..., Any] = function) -> Any:
+            return form(first, **dict(zip(self.reads[1:], others, strict=True)), **extra)
 
         if self.takes != "tensor":
             results = [
@@ -204,9 +205,11 @@ class Action:
             images = tuple(image.clone() for image in images)
         if not self.bfloat16:
             return call(*images)
-        if self.backbone:
-            function = int8_form(function, images[0], scale) or function
+        fast = int8_form(function, images[0], scale) if self.backbone else None
         with reduced_precision(device):
+            if fast is not None:
+                with suppress(OutOfRange):
+                    return call(*images, form=fast)
             return call(*images)
 
     def _check(self, result: object, image: Tensor, growth: int) -> None:

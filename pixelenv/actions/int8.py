@@ -25,7 +25,7 @@ from pixelenv.images.synthetic import text_page
 from pixelenv.images.tensors import to_tensor
 from pixelenv.sr_backbones.layers import ResidualBlock, SubPixelNet
 
-CALIBRATION_SIDE = 96
+CALIBRATION_SIDE = 56
 CENTRED_LEVELS = Coding(torch.full((3,), 1 / 255), 128, 0.5 / 255)
 """An 8-bit image's own levels, once 0.5 is taken off."""
 
@@ -88,14 +88,16 @@ def _calibrated(network: nn.Module, chain: list[nn.Module], scale: int) -> dict[
     def note(reader: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         is_signed = bool(inputs[0].min() < 0)
         sizes = inputs[0].abs().amax((0, 2, 3)).clamp_min(1e-4)
-        codings[reader] = Coding(sizes / (127 if is_signed else 255), 128 * is_signed)
+        codings[reader] = Coding(
+            sizes / (127 if is_signed else 255), 128 * is_signed, is_calibrated=True
+        )
 
     for reader in chain + _hidden_readers(chain):
         reader.register_forward_pre_hook(note)
     if isinstance(network, SubPixelNet):
         network(_calibration_images(), scale)
     else:
-        side = CALIBRATION_SIDE // 2 // scale
+        side = 40 // scale  # these networks are far slower
         network(enlarge(_calibration_images()[..., :side, :side], scale))
     return codings
 
@@ -105,7 +107,7 @@ def _calibration_images() -> Tensor:
     """Photos, and what is harsher than photos, since a feature past its range is cut off."""
     side, rng, images = CALIBRATION_SIDE, np.random.default_rng(0), []
     for path in embedded(EMBEDDED_TRAINING[:5]):
-        images.append(shrink(read_rgb(path)[: 4 * side, 64:][:, : 4 * side], 4))
+        images.append(shrink(read_rgb(path)[80:, 144:][: 4 * side, : 4 * side], 4))
     images += [text_page((side, side), 1, rng) for _ in range(3)]
     images.append(rng.normal(images[0], 25).clip(0, 255).astype(np.uint8))
     return to_tensor(images)

@@ -3,10 +3,18 @@
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pixelenv.sr_backbones.layers import ResidualBlock
+
+MOST_SATURATED = 0.075
+"""Of one pixel's features. Photos and text stay below this, and dithering goes above."""
+
+
+class OutOfRange(Exception):
+    """The image is harsher than those that the codings were calibrated on."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,7 @@ class Coding:
     zero: int
     offset: float = 0.0
     """Added to that, where zero lies between two bytes."""
+    is_calibrated: bool = False
 
     def encode(self, x: Tensor) -> Tensor:
         steps = self.steps[:, None, None]
@@ -73,7 +82,13 @@ class Int8Conv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         kind = None if self.result else torch.float32
-        return torch.ops.onednn.qconv_pointwise(x, *self.weights, *self.rest, kind, "none", [], "")
+        x = torch.ops.onednn.qconv_pointwise(x, *self.weights, *self.rest, kind, "none", [], "")
+        if self.result and self.result.is_calibrated:
+            rows = x.permute(0, 2, 3, 1)[:, ::3].numpy()
+            pixels = np.flatnonzero(rows == 255) // x.shape[1]
+            if np.bincount(pixels, minlength=1).max() > MOST_SATURATED * x.shape[1]:
+                raise OutOfRange
+        return x
 
     def added_to(self, total: Tensor, x: Tensor) -> Tensor:
         """In place, and with one rounding. `total` is coded as the result is."""

@@ -109,7 +109,6 @@ class Bench:
         truth = self._truth(dataset, largest, scale).pixels
         image = self._input(dataset, largest, truth, scale, conditions[0])
         for upscaler in upscalers:
-            upscaler(image[:16, :16], truth[: 16 * scale, : 16 * scale])  # derives int8 forms
             with PeakMemory() as memory:
                 upscaler(image, truth)
             for condition in conditions:

@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio as psnr
 from torch import nn
 
@@ -65,3 +66,11 @@ def test_the_fast_form_follows_a_users_own_weights():
     before = action(grey, scale=2)
     action.module.tails["x2"].bias += 0.25
     assert torch.allclose(action(grey, scale=2), before + 0.25, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["edsr-lite", "vdsr", "msrcnn"])
+def test_dithering_which_would_overflow_a_byte_comes_out_right(photo, name):
+    image = photo[:32, :48].copy()
+    image[8:24, 8:24] = np.array(Image.fromarray(photo[:16, :16]).convert("1").convert("RGB"))
+    fast, exact = (pixelenv.upscale(image, 4, name, precision=p) for p in ("fast", "float32"))
+    assert psnr(exact, fast) > 48

@@ -13,7 +13,7 @@ from PIL import Image
 
 import pixelenv
 from pixelenv import PixelenvError
-from pixelenv.scoring import measuring, tables
+from pixelenv.scoring import formats, measuring, tables
 from pixelenv.scoring.memory import PeakMemory
 from pixelenv.upscaling import tile_scene
 
@@ -64,7 +64,9 @@ def test_a_pair_of_the_wrong_sizes_is_refused():
 
 def test_identical_images_give_valid_json(photos):
     rows = pixelenv.benchmark(photos, ["bicubic", "keep"], 1, baseline="bicubic")
-    parsed = json.loads(tables.as_json(rows), parse_constant=pytest.fail)["results"]
+    parsed = json.loads(formats.as_json(tables.table_of(rows)), parse_constant=pytest.fail)[
+        "results"
+    ]
     assert (parsed[1]["psnr"], parsed[1]["ssim"], parsed[1]["p"]) == (100, pytest.approx(1), 1)
 
 
@@ -148,4 +150,4 @@ def test_names_stay_text(photos, cli):
     assert r"\$\textbackslash{}input\{x\}\_\% {[}red{]}\textbar{}" in read["tex"]
     assert r"\<img src=x onerror=a\>" in read["md"]
     assert "&lt;img src=x" in page
-    assert page.count("<img") == 3
+    assert page.count("<img") == 4
