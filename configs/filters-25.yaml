@@ -17,10 +17,10 @@ clip: false
 degradation: float-noise:25
 crop: 64
 batch: 1
-unplayed: 9
+unplayed: 7
 estimate_weight: 1000  # so that the policy gradient's noise stays out of the U-Net
 optimizer: muon
-lr: 2.5e-3
+lr: 2e-3
 schedule: linear
 gradient_clip: 100
 early_entropy: 0

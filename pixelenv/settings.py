@@ -3,13 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from pixelenv.errors import PixelenvError, unknown
-
-T = TypeVar("T")
 
 Scale = Annotated[int, Field(ge=1, le=4)]
 Steps = Annotated[int, Field(ge=1, le=64)]
@@ -37,7 +35,7 @@ Channels = Annotated[Literal[1, 3], FromText]
 adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def validated(kind: type[T], values: Mapping[str, Any]) -> T:
+def validated[T](kind: type[T], values: Mapping[str, Any]) -> T:
     """A dataclass of settings, with each value converted to its field's type and within bounds."""
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     for key in values:

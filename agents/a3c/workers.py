@@ -69,7 +69,7 @@ class WorkerPool:
         for connection, process in [each for each in self.members.items() if each[0] in ready]:
             try:
                 report = connection.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 process.join()
                 del self.members[connection]
                 connection.close()

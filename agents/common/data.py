@@ -27,7 +27,7 @@ class Data:
     validation: Library
 
     @classmethod
-    def open(cls, config: TrainConfig, side: int, scale: int) -> "Data":
+    def open(cls, config: TrainConfig, side: int, scale: int) -> Data:
         """Of the images that a crop of this side fits."""
         least = (side, side)
         paths = truths_of(config.data, config.inputs, scale)

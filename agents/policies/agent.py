@@ -28,7 +28,7 @@ class Agent(Player):
             self.worth = self._worth
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "Agent":
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> Agent:
         if checkpoint.header["network"] is None:
             raise PixelenvError(f"{checkpoint.path} holds a backbone, not a policy")
         agent = cls(checkpoint.header["network"], Task.from_checkpoint(checkpoint))

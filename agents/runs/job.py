@@ -1,7 +1,6 @@
 """What a trainer is handed."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import torch
 
@@ -11,11 +10,9 @@ from pixelenv.agents.runs.run import Run
 from pixelenv.checkpoint import Checkpoint
 from pixelenv.task.task import Task
 
-Config = TypeVar("Config", bound=TrainConfig, covariant=True)
-
 
 @dataclass(frozen=True)
-class Job(Generic[Config]):
+class Job[Config: TrainConfig]:
     run: Run
     config: Config
     task: Task

@@ -54,7 +54,7 @@ class Run:
         return json.loads((self.path / "summary.json").read_bytes())
 
     @classmethod
-    def new(cls, out: str | os.PathLike[str] | None, kind: str) -> "Run":
+    def new(cls, out: str | os.PathLike[str] | None, kind: str) -> Run:
         """A place for a run. Nothing is written until `writing`."""
         # The random part is for runs that a script starts in the same second.
         default = f"runs/{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"

@@ -40,7 +40,7 @@ class PixelRolloutBuffer(RolloutBuffer):
     def compute_returns_and_advantage(self, last_values: Tensor, dones: np.ndarray) -> None:
         super().compute_returns_and_advantage(last_values, dones.repeat(self.action_dim))
 
-    def get(self, batch_size: int | None = None) -> Generator[RolloutBufferSamples, None, None]:
+    def get(self, batch_size: int | None = None) -> Generator[RolloutBufferSamples]:
         images = self.buffer_size * self.n_envs
         order, size = np.random.permutation(images), batch_size or images
         for start in range(0, images, size):

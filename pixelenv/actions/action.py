@@ -61,7 +61,7 @@ class Action:
     """Set on a copy with weights of its own: the name of the action that it is a copy of."""
     options: dict[str, Any] = field(default_factory=dict)
     """How that copy's network differs from the original's."""
-    blend_of: "Action | None" = None
+    blend_of: Action | None = None
     share: float = 1.0
     """A blend moves each pixel this share of the way to the value of the action `blend_of`."""
 
@@ -71,7 +71,7 @@ class Action:
             return self.load()
 
     @property
-    def source(self) -> "Action":
+    def source(self) -> Action:
         """The action that does the computing. An action and its blends share its output."""
         return self.blend_of or self
 
@@ -115,7 +115,7 @@ class Action:
             self(*images, scale=scale)
         return counter.get_total_flops() / 2 / (64 * scale) ** 2
 
-    def with_own_weights(self, module: nn.Module | None = None, **changes: Any) -> "Action":
+    def with_own_weights(self, module: nn.Module | None = None, **changes: Any) -> Action:
         """A copy that can be trained or loaded without changing this one."""
         if module is None:
             module = copy.deepcopy(self.module)
@@ -126,7 +126,7 @@ class Action:
         original = self.derived_from or self.name
         return replace(self, load=partial(_itself, module), derived_from=original, **changes)
 
-    def blended(self, share: float) -> "Action":
+    def blended(self, share: float) -> Action:
         """The action `NAME@share`."""
         name, load = f"{self.name}@{share:g}", partial(getattr, self, "function")
         return replace(self, name=name, load=load, blend_of=self, share=share)

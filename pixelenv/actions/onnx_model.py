@@ -104,7 +104,7 @@ class OnnxModel:
         spare = [max(side - whole, 0) for side, whole in zip(sides, size, strict=True)]
         padded = mirror_padded(image, [border, border + spare[1], border, border + spare[0]])
         result = image.new_empty(1, self.channels, size[0] * zoom, size[1] * zoom)
-        for rows, columns in product(*map(_tiles_along, size, sides)):
+        for rows, columns in product(*map(_tiles_along, size, sides, strict=False)):
             (top, y), (left, x) = rows, columns
             window = padded[..., top:, left:][..., : sides[0] + 2 * border, : sides[1] + 2 * border]
             kept = result[..., y * zoom :, x * zoom :]

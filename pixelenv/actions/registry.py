@@ -7,15 +7,13 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar, get_args, overload
+from typing import Any, get_args, overload
 
 import torch
 from torch import nn
 
 from pixelenv.actions.action import SCALES, Action, Reads, Takes, parameters_of
 from pixelenv.errors import PixelenvError
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Paul Tol's "muted" and "light" schemes, less the colours that the built-in actions have.
 SPARE_COLOURS = ("#CC6677", "#99DDFF", "#BBCC33", "#EE8866", "#FFAABB", "#44BB99", "#AAAA00")
@@ -34,9 +32,13 @@ def registering_from(origin: str) -> Iterator[None]:
 
 
 @overload
-def register_action(name: str, function: Function, **properties: Any) -> Function: ...
+def register_action[Function: Callable[..., Any]](
+    name: str, function: Function, **properties: Any
+) -> Function: ...
 @overload
-def register_action(name: str, **properties: Any) -> Callable[[Function], Function]: ...
+def register_action[Function: Callable[..., Any]](
+    name: str, **properties: Any
+) -> Callable[[Function], Function]: ...
 def register_action(name: str, function: Any = None, **properties: Any) -> Any:
     """Makes a function or torch module an action, by a call or as a decorator.
 

@@ -99,5 +99,6 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
     status = exit_status(sys.argv[1:])
-    gc.freeze()  # or the last collection walks all of torch, for a third of a second
+    if "triton" not in sys.modules:  # it would report its frozen objects as leaks
+        gc.freeze()  # or the last collection walks all of torch, for a third of a second
     sys.exit(status)

@@ -43,7 +43,7 @@ class Train(Command):
                 _report(run)
 
 
-def _report(run: "Run") -> None:
+def _report(run: Run) -> None:
     from pixelenv.terminal import print_table
 
     summary = run.summary

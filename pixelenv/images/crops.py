@@ -42,7 +42,7 @@ class Crops:
     inputs: Library | None = None
     channels: int = 3
     augmentation: Augmentation = Augmentation()
-    real_pairs: "Crops | None" = None
+    real_pairs: Crops | None = None
     """Where the augmentation's `real` share comes from."""
 
     def __post_init__(self) -> None:

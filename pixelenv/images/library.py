@@ -65,7 +65,7 @@ class Library:
         self._room, self._credit = RECENT_BYTES, 0.0
 
     @classmethod
-    def of_all(cls, paths: Sequence[Path]) -> "Library":
+    def of_all(cls, paths: Sequence[Path]) -> Library:
         """For partners of another library's images, whose indices must stay the same."""
         for path in paths:
             read_header(path)
@@ -74,7 +74,7 @@ class Library:
     def __len__(self) -> int:
         return len(self.paths)
 
-    def subset(self, indices: Sequence[int], cache_bytes: int = CACHE_BYTES) -> "Library":
+    def subset(self, indices: Sequence[int], cache_bytes: int = CACHE_BYTES) -> Library:
         part = copy.copy(self)
         part.paths = [self.paths[index] for index in indices]
         part.shapes = [self.shapes[index] for index in indices]

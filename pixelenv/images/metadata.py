@@ -59,10 +59,10 @@ class Metadata:
     """A PNG's text chunks, or a JPEG's comment."""
     geotiff: Tags = field(default_factory=dict)
 
-    def stripped(self) -> "Metadata":
+    def stripped(self) -> Metadata:
         return Metadata(self.colour)
 
-    def enlarged(self, across: float, down: float) -> "Metadata":
+    def enlarged(self, across: float, down: float) -> Metadata:
         """For the same scene, paper and ground in more pixels."""
         exif = _resolutions_times(self.exif, across, down)
         if Tag.ExifOffset in exif:
@@ -175,5 +175,5 @@ def _xmp_times(packet: bytes, across: float, down: float) -> bytes | None:
         document = minidom.parseString(packet.rstrip(b"\0"))
         mend(document.documentElement)
         return "".join(node.toxml() for node in document.childNodes).encode()
-    except (ExpatError, RecursionError, ValueError):
+    except ExpatError, RecursionError, ValueError:
         return None

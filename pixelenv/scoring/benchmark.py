@@ -38,7 +38,7 @@ class Entry:
     measured: list[Measured]
     parameters: int
     extras: Row = field(default_factory=dict)
-    rival: "Entry | None" = None
+    rival: Entry | None = None
     """Its best single action."""
 
     def mean(self, figure: str) -> list[float]:

@@ -79,11 +79,11 @@ class Task:
     def observation_channels(self) -> int:
         return 3 * self.channels + 1
 
-    def alone(self, action: Action) -> "Task":
+    def alone(self, action: Action) -> Task:
         """One step, with this action only."""
         return replace(self, actions=(action,), steps=1)
 
-    def with_sources(self, replacements: dict[Action, Action]) -> "Task":
+    def with_sources(self, replacements: dict[Action, Action]) -> Task:
         """With other actions in place of some, in their blends too."""
 
         def swapped(action: Action) -> Action:
@@ -104,7 +104,7 @@ class Task:
             "inputs": self.inputs and str(self.inputs),
         }
 
-    def differences(self, other: "Task") -> dict[str, tuple[Any, Any]]:
+    def differences(self, other: Task) -> dict[str, tuple[Any, Any]]:
         """Each setting that differs, with this task's value and the other's."""
         ours, theirs = self.settings(), other.settings()
         return {name: (ours[name], theirs[name]) for name in ours if ours[name] != theirs[name]}
@@ -121,7 +121,7 @@ class Task:
         return Checkpoint({"network": network, "task": task}, tensors)
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint, offered: Sequence[Action] = ()) -> "Task":
+    def from_checkpoint(cls, checkpoint: Checkpoint, offered: Sequence[Action] = ()) -> Task:
         stored = checkpoint.header["task"] | {"actions": restore_actions(checkpoint, offered)}
         try:
             parse_degradation(stored["degradation"] or "clean")

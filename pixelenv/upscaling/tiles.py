@@ -17,7 +17,7 @@ class Box:
     right: int
 
     @classmethod
-    def around(cls, mask: np.ndarray) -> "Box":
+    def around(cls, mask: np.ndarray) -> Box:
         """The smallest box that holds every true pixel."""
         left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
         return cls(top, left, top + height, left + width)
@@ -31,15 +31,15 @@ class Box:
             self.left * scale, self.right * scale
         )
 
-    def moved(self, down: int, right: int) -> "Box":
+    def moved(self, down: int, right: int) -> Box:
         return Box(self.top + down, self.left + right, self.bottom + down, self.right + right)
 
-    def within(self, other: "Box") -> "Box":
+    def within(self, other: Box) -> Box:
         top, left = max(self.top, other.top), max(self.left, other.left)
         bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
         return Box(top, left, max(bottom, top), max(right, left))
 
-    def grown(self, margin: int, height: int, width: int) -> "Box":
+    def grown(self, margin: int, height: int, width: int) -> Box:
         """With a margin, as far as an image of this size allows."""
         return Box(
             max(self.top - margin, 0),

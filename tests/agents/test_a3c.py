@@ -5,9 +5,13 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import pixelenv
-from pixelenv.agents.a3c.auxiliary import worth_loss
 from pixelenv.actions.builtin import SEVEN
-from pixelenv.agents.a3c.auxiliary import degradation_statistics, estimate_loss, hint_loss
+from pixelenv.agents.a3c.auxiliary import (
+    degradation_statistics,
+    estimate_loss,
+    hint_loss,
+    worth_loss,
+)
 from pixelenv.agents.a3c.update import actor_critic_losses, discounted_returns, play_episodes
 from pixelenv.agents.common.distribution import PixelCategorical
 from pixelenv.agents.networks.base import PolicyNetwork
