@@ -1,8 +1,7 @@
 """A frozen network's fast form: a copy with its dense layers in int8, derived from its weights.
 
 A network takes part by having a method `chain(scale)`. That lists residual blocks, or layers of
-which each feeds the next, with at most a ReLU between them. One with a `feature_step` was trained
-with features in bytes, and its chain runs from its input to its last layer.
+which each feeds the next, with at most a ReLU between them.
 """
 
 import copy
@@ -26,8 +25,6 @@ from pixelenv.images.tensors import to_tensor
 from pixelenv.sr_backbones.layers import ResidualBlock, SubPixelNet
 
 CALIBRATION_SIDE = 56
-CENTRED_LEVELS = Coding(torch.full((3,), 1 / 255), 128, 0.5 / 255)
-"""An 8-bit image's own levels, once 0.5 is taken off."""
 
 _FORMS: WeakKeyDictionary[nn.Module, dict[int, tuple[object, nn.Module]]] = WeakKeyDictionary()
 
@@ -38,8 +35,6 @@ def int8_form(network: object, image: Tensor, scale: int) -> nn.Module | None:
         return None
     if torch.is_grad_enabled() or not (image.is_cpu and has_int8()):
         return None
-    if hasattr(network, "feature_step") and not _is_8_bit(image):
-        return None
     forms = _FORMS.setdefault(network, {})
     version = [(weight.data_ptr(), weight._version) for weight in network.parameters()]
     if scale not in forms or forms[scale][0] != version:
@@ -47,38 +42,21 @@ def int8_form(network: object, image: Tensor, scale: int) -> nn.Module | None:
     return forms[scale][1]
 
 
-def _is_8_bit(image: Tensor) -> bool:
-    levels = image * 255
-    return bool(levels.round().clamp_(0, 255).sub_(levels).abs_().max() < 1e-3)
-
-
 def _quantised(original: nn.Module, scale: int) -> nn.Module:
     network: Any = copy.deepcopy(original).eval()
     chain, most = network.chain(scale), largest_weight()
-    is_trained_for_it = hasattr(network, "feature_step")
-    codings = _fixed(network, chain) if is_trained_for_it else _calibrated(network, chain, scale)
+    codings = _calibrated(network, chain, scale)
     names = {module: name for name, module in network.named_modules()}
     for link, following in pairwise([*chain, None]):
         source, fast = codings[link], nn.Sequential()
         if isinstance(link, ResidualBlock):
-            fast.append(Int8Block(link, source, codings[link.second], is_trained_for_it, most))
+            fast.append(Int8Block(link, source, codings[link.second], most))
         else:
             assert isinstance(link, nn.Conv2d)
             fast.extend([_Applying(source.encode)] if link is chain[0] else [])
             fast.append(Int8Conv(link, source, codings.get(following), most))
         network.set_submodule(names[link], fast)
     return network
-
-
-def _hidden_readers(chain: list[nn.Module]) -> list[nn.Module]:
-    return [link.second for link in chain if isinstance(link, ResidualBlock)]
-
-
-def _fixed(network: Any, chain: list[nn.Module]) -> dict[object, Coding]:
-    steps = torch.full((len(network.head.weight),), network.feature_step)
-    codings: dict[object, Coding] = dict.fromkeys(chain, Coding(steps, 128))
-    codings |= dict.fromkeys(_hidden_readers(chain), Coding(steps, 0))
-    return codings | {chain[0]: CENTRED_LEVELS}
 
 
 def _calibrated(network: nn.Module, chain: list[nn.Module], scale: int) -> dict[object, Coding]:
@@ -88,11 +66,9 @@ def _calibrated(network: nn.Module, chain: list[nn.Module], scale: int) -> dict[
     def note(reader: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         is_signed = bool(inputs[0].min() < 0)
         sizes = inputs[0].abs().amax((0, 2, 3)).clamp_min(1e-4)
-        codings[reader] = Coding(
-            sizes / (127 if is_signed else 255), 128 * is_signed, is_calibrated=True
-        )
+        codings[reader] = Coding(sizes / (127 if is_signed else 255), 128 * is_signed)
 
-    for reader in chain + _hidden_readers(chain):
+    for reader in chain + [link.second for link in chain if isinstance(link, ResidualBlock)]:
         reader.register_forward_pre_hook(note)
     if isinstance(network, SubPixelNet):
         network(_calibration_images(), scale)

@@ -24,13 +24,10 @@ class Coding:
     steps: Tensor
     """One for each channel."""
     zero: int
-    offset: float = 0.0
-    """Added to that, where zero lies between two bytes."""
-    is_calibrated: bool = False
 
     def encode(self, x: Tensor) -> Tensor:
         steps = self.steps[:, None, None]
-        levels = torch.addcdiv(self.zero + 0.5 - self.offset / steps, x, steps)
+        levels = torch.addcdiv(x.new_tensor(self.zero + 0.5), x.float(), steps)
         return levels.clamp_(0, 255).to(torch.uint8, memory_format=torch.channels_last)
 
 
@@ -69,7 +66,7 @@ class Int8Conv(nn.Module):
         assert layer.bias is not None
         per_result = 1 / result.steps if result else torch.ones(layer.out_channels)
         weight = layer.weight * source.steps[:, None, None] * per_result[:, None, None, None]
-        bias = (layer.bias + source.offset * layer.weight.sum((1, 2, 3))) * per_result
+        bias = layer.bias * per_result
         steps = weight.abs().amax((1, 2, 3)).clamp_min(1e-12) / most
         whole = rounded_kernels(weight / steps[:, None, None, None]).clamp(-most, most)
         geometry = [1, 1], list(layer.padding), [1, 1], 1
@@ -83,7 +80,7 @@ class Int8Conv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         kind = None if self.result else torch.float32
         x = torch.ops.onednn.qconv_pointwise(x, *self.weights, *self.rest, kind, "none", [], "")
-        if self.result and self.result.is_calibrated:
+        if self.result:
             rows = x.permute(0, 2, 3, 1)[:, ::3].numpy()
             pixels = np.flatnonzero(rows == 255) // x.shape[1]
             if np.bincount(pixels, minlength=1).max() > MOST_SATURATED * x.shape[1]:
@@ -91,26 +88,21 @@ class Int8Conv(nn.Module):
         return x
 
     def added_to(self, total: Tensor, x: Tensor) -> Tensor:
-        """In place, and with one rounding. `total` is coded as the result is."""
-        kind, zero = (None, self.result.zero) if self.result else (torch.float32, 0)
+        """In place, to floats."""
         return torch.ops.onednn.qconv2d_pointwise.binary(
-            x, *self.weights, total, *self.rest, kind, 1.0, zero, "sum", 1.0, "none", [], ""
+            x, *self.weights, total, *self.rest, torch.float32, 1.0, 0, "sum", 1.0, "none", [], ""
         )
 
 
 class Int8Block(nn.Module):
-    def __init__(
-        self, block: ResidualBlock, source: Coding, hidden: Coding, in_bytes: bool, most: int
-    ) -> None:
-        """Its input and result are floats unless `in_bytes`. Rounding the running sum after each
-        block costs up to 2 dB on a smooth photo, if the network was not trained for it."""
+    """From floats to floats: rounding the running sum costs up to 2 dB on a smooth photo."""
+
+    def __init__(self, block: ResidualBlock, source: Coding, hidden: Coding, most: int) -> None:
         super().__init__()
-        self.source, self.in_bytes = source, in_bytes
+        self.source = source
         self.first = Int8Conv(block.first, source, hidden, most)
-        self.second = Int8Conv(block.second, hidden, source if in_bytes else None, most)
+        self.second = Int8Conv(block.second, hidden, None, most)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.in_bytes:
-            return self.second.added_to(x, self.first(x))
         x = x.float().contiguous(memory_format=torch.channels_last)
         return self.second.added_to(x, self.first(self.source.encode(x)))

@@ -21,7 +21,7 @@ from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import seeded
 from pixelenv.sr_backbones.catalogue import BACKBONES, weights_hash
 
-OPTION_LIMITS = {"width": 256, "depth": 64, "blocks": 64, "mapping": 9}
+OPTION_LIMITS = {"width": 256, "depth": 64, "blocks": 64}
 OPTION_LIMITS |= {"growth": 256, "expansion": 400}
 PROBE_SIDE = 16
 PROBE_TOLERANCE = 0.05 / 255

@@ -39,7 +39,7 @@ def upscale(
     overwrite: bool = False,
     strip: bool = False,
     tile: int | None = None,
-    effort: float | None = None,
+    effort: float = 1.0,
     precision: Precision = "fast",
     device: str | torch.device | None = None,
 ) -> Any:

@@ -42,7 +42,7 @@ class Benchmark(Command):
     """Add the VGG distance. Alone it means vgg19; it also takes vgg16 or a file."""
     lpips: bool = False
     """Add LPIPS. It needs the `lpips` extra, and downloads VGG-16."""
-    effort: float | None = None
+    effort: float = 1.0
     """As for upscale."""
     precision: Literal["fast", "float32"] = "fast"
     """fast runs light networks in int8, and others in bfloat16 where the hardware has it."""

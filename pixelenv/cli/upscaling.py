@@ -42,9 +42,8 @@ class Upscale(Command):
     """Replace results that exist. Otherwise finished ones are skipped."""
     strip: bool = False
     """Leave out all metadata, such as the date and the place, but what colour needs."""
-    effort: float | None = None
-    """The share of the image that the heavy networks get. Light ones do the rest. 1 gives the best
-    picture. Default: 1."""
+    effort: float = 1.0
+    """The share of the image that the heavy networks get. Light ones do the rest."""
     tile: int | None = None
     """A tile's side in input pixels, or 0 for the whole image. Default: what runs fastest."""
     precision: Literal["fast", "float32"] = "fast"

@@ -82,7 +82,7 @@ class Bench:
     protocol: Protocol
     device: torch.device
     precision: Precision = "fast"
-    effort: float | None = None
+    effort: float = 1.0
     patch: int | None = None
     seed: int = 0
     distances: Mapping[str, Distance] = field(default_factory=dict)

@@ -46,8 +46,6 @@ class Player:
     needs_truth = False
     has_choice = True
     """Its gain over the best single action means something."""
-    effort = 1.0
-    """What it plays at unless it is told otherwise."""
     worth: Callable[[Observation], Tensor] | None = None
     """Gives a coarse map, (N, 1, h, w), that is highest where a heavy network gains most."""
 

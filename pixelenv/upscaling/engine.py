@@ -38,8 +38,8 @@ class Upscaler:
     device: torch.device
     tile: int | None = None
     """The longest side of a tile, in input pixels. 0 means the whole image."""
-    effort: float | None = None
-    """The share of the image that heavy networks run on. Default: the player's own."""
+    effort: float = 1.0
+    """The share of the image that heavy networks run on. Their lighter twins do the rest."""
     precision: Precision = "fast"
     careful: bool = True
     """Mend the built-in networks' known faults (see `artefacts`)."""
@@ -47,7 +47,6 @@ class Upscaler:
     def __post_init__(self) -> None:
         if self.tile and self.tile < SMALLEST_TILE:
             raise PixelenvError(f"a tile must be {SMALLEST_TILE} or more, or 0 for the whole image")
-        self.effort = self.player.effort if self.effort is None else self.effort
         if not 0 <= self.effort <= 1:
             raise PixelenvError(f"effort must be from 0 to 1, not {self.effort}")
         actions = self.player.actions
@@ -216,10 +215,12 @@ class _Job:
                 None if truth is None else truth[part],
                 place=(window, padding, first, channels),
                 meter=self.meter,
-                effort=upscaler.effort or 0.0,
+                effort=upscaler.effort,
                 final_choices=player.steady,
             )
             episode = Episode(scene)
+            if upscaler.effort != 1 and player.worth:
+                scene.worth = player.worth(episode.observe()).exp()
             if self.watch:
                 self.watch(episode, (rows, columns), core.slices(scale))
             else:

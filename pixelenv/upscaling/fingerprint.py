@@ -50,7 +50,7 @@ def _runs_users_code(player: Player) -> bool:
 def _ingredients(upscaler: Upscaler) -> Iterator[bytes]:
     player, task = upscaler.player, upscaler.player.task
     episode = [task.scale, task.steps, task.channels, task.clip, task.base]
-    settings = [upscaler.tile, float(upscaler.effort or 0), upscaler.precision]
+    settings = [upscaler.tile, float(upscaler.effort), upscaler.precision]
     names = [__version__, type(player).__name__, *(a.name for a in player.actions)]
     yield repr([names, episode, settings]).encode()
     # Shipped weights never change, and loading them all would slow a small job.

@@ -1,4 +1,4 @@
-"""Effort: a light network everywhere, and the heavy one only where there is most to gain."""
+"""Effort: a light network everywhere, and the heavy one only where it is worth most."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,8 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pixelenv.images.resize import enlarge
-from pixelenv.images.tensors import luma
 from pixelenv.upscaling.tiles import Box
 
 CELL = (48, 16)
@@ -24,25 +22,32 @@ SHEET_PIXELS = 300 * 300
 """About as much as stays in a CPU's cache."""
 
 
-def refine(
-    light: Tensor,
-    image: Tensor,
-    source: Tensor,
-    scale: int,
-    share: float,
-    heavy: Callable[[Tensor], Tensor],
-) -> Tensor:
-    """`light`, with `heavy`'s result blended in on the share of cells that `light` changed most.
-
-    All are (1, 3, H, W). `image` is the input, and `source` what `heavy` reads. The cells are laid
-    side by side as one image, which gives image-wide pooling more to go by than small ones would.
-    """
+def per_cell(values: Tensor, image: Tensor) -> Tensor:
+    """The means of a (1, 1, h, w) map over the cells of this input, as (rows, columns)."""
     height, width = image.shape[2:]
-    # Even rows, so that the last is not mostly padding.
-    tall = math.ceil(height / math.ceil(height / CELL[0]))
-    added = luma(light) - enlarge(luma(image)[None], scale)[0]
-    change = F.avg_pool2d(added.square_(), (tall * scale, CELL[1] * scale), ceil_mode=True)
-    runs = list(_runs(_busiest(change[0], share), tall, height, width))
+    pixels = F.interpolate(values.float(), (height, width), mode="nearest-exact")
+    return F.avg_pool2d(pixels, (_cell_height(height), CELL[1]), ceil_mode=True)[0, 0]
+
+
+def worthiest(worth: Tensor, share: float) -> Tensor:
+    """Marks that share of the cells. Smoothing along the rows favours long runs, and so few
+    margins."""
+    smooth = F.avg_pool1d(worth, 3, 1, 1, count_include_pad=False) + worth / 2
+    ranks = smooth.flatten().argsort(descending=True).argsort()
+    return (ranks < round(share * worth.numel())).view_as(worth)
+
+
+def refine(
+    light: Tensor, source: Tensor, scale: int, cells: Tensor, heavy: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """`light`, with `heavy`'s result blended in on the cells that are marked.
+
+    Both images are (1, 3, H, W), and `source` is what `heavy` reads. The cells are laid side by
+    side as one image, which gives image-wide pooling more to go by than small ones would.
+    """
+    height, width = (side // scale for side in light.shape[2:])
+    tall = _cell_height(height)
+    runs = list(_runs(cells.tolist(), tall, height, width))
     if not runs:
         return light
     read_scale = source.shape[2] // height
@@ -52,16 +57,21 @@ def refine(
     tops = [min(window.top, height - span) for window in windows]
     windows = [Box(top, w.left, top + span, w.right) for top, w in zip(tops, windows, strict=True)]
     sheets = math.ceil(sum(window.area for window in windows) / SHEET_PIXELS)
-    gain, votes = torch.zeros_like(light), torch.full_like(light[:, :1], LIGHT_VOTE)
+    light, votes = light.clone(), torch.full_like(light[:, :1], LIGHT_VOTE)
     for members in np.array_split(range(len(runs)), min(sheets, len(runs))):
         pieces = [source[(..., *windows[index].slices(read_scale))] for index in members]
         widths = [piece.shape[3] // read_scale * scale for piece in pieces]
         for index, piece in zip(members, heavy(torch.cat(pieces, 3)).split(widths, 3), strict=True):
             place = (..., *windows[index].slices(scale))
             trust = _trust(windows[index], height, width, scale).to(light.device)
-            gain[place].addcmul_(piece - light[place], trust)
             votes[place] += trust
-    return light.addcdiv(gain, votes)
+            light[place].lerp_(piece, trust / votes[place])  # a running mean
+    return light
+
+
+def _cell_height(height: int) -> int:
+    """Even rows, so that the last is not mostly padding."""
+    return math.ceil(height / math.ceil(height / CELL[0]))
 
 
 def _trust(window: Box, height: int, width: int, scale: int) -> Tensor:
@@ -74,13 +84,6 @@ def _trust(window: Box, height: int, width: int, scale: int) -> Tensor:
 
     rows = along(window.top, window.bottom, height)
     return rows.outer(along(window.left, window.right, width))
-
-
-def _busiest(change: Tensor, share: float) -> list[list[bool]]:
-    """Smoothed along the rows, which favours long runs and so few margins."""
-    smooth = F.avg_pool1d(change, 3, 1, 1, count_include_pad=False) + change / 2
-    ranks = smooth.flatten().argsort(descending=True).argsort()
-    return (ranks < round(share * change.numel())).view_as(change).tolist()
 
 
 def _runs(chosen: list[list[bool]], tall: int, height: int, width: int) -> Iterator[Box]:

@@ -11,10 +11,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pixelenv.actions.action import Action
-from pixelenv.actions.lookup import registered_actions
+from pixelenv.actions.lookup import lighter_of
+from pixelenv.images.resize import enlarge
+from pixelenv.images.tensors import luma
 from pixelenv.task.scene import Scene
-from pixelenv.upscaling.routing import refine
+from pixelenv.upscaling.routing import per_cell, refine, worthiest
 from pixelenv.upscaling.tiles import Box
+
+LEAST_WANTED = 0.4
+"""The share of a cell that must have chosen a heavy network for it to run there."""
 
 
 @dataclass
@@ -41,6 +46,8 @@ class TileScene(Scene):
     """Which part of the image this is."""
     meter: Meter
     effort: float
+    worth: Tensor | None = None
+    """Where a heavy network gains most, if the policy has learnt that."""
     final_choices: bool
     """No later step will want an output where the first did not."""
 
@@ -55,12 +62,30 @@ class TileScene(Scene):
             box = Box(0, 0, height, width)
             if wanted is not None and self.final_choices and wanted.shape[2:] == (height, width):
                 box = Box.around(wanted[0, 0].cpu().numpy()).grown(action.margin, height, width)
-            part = self._shared_or_computed(action, box)
+            is_routed = action.lighter and len(action.reads) == 1 and self.effort < 1
+            part = self._shared_or_computed(lighter_of(action) if is_routed else action, box)
             gaps = [box.left, width - box.right, box.top, height - box.bottom]
-            self.outputs[action] = (
-                F.pad(part, [gap * self.task.scale for gap in gaps]) if any(gaps) else part
-            )
+            whole = F.pad(part, [gap * self.task.scale for gap in gaps]) if any(gaps) else part
+            self.outputs[action] = self._refined(action, whole, wanted) if is_routed else whole
         return self.outputs[action]
+
+    def _refined(self, action: Action, light: Tensor, wanted: Tensor | None) -> Tensor:
+        worth = self._change_by(light) if self.worth is None else self.worth
+        worth = per_cell(worth, self.input)
+        is_wanted = torch.ones_like(worth, dtype=torch.bool)
+        if wanted is not None and self.final_choices:
+            is_wanted = per_cell(wanted, self.input) > LEAST_WANTED
+        cells = (
+            worthiest(worth * is_wanted, self.effort * is_wanted.float().mean().item()) & is_wanted
+        )
+        return refine(
+            light, self.read_by(action)[0], self.task.scale, cells, partial(self.run, action)
+        )
+
+    def _change_by(self, light: Tensor) -> Tensor:
+        """A heavy network gains most where the light one changed most."""
+        added = luma(light) - enlarge(luma(self.input)[None], self.task.scale)[0]
+        return F.avg_pool2d(added.square_(), self.task.scale)[None]
 
     def _shared_or_computed(self, action: Action, box: Box) -> Tensor:
         shared = self.meter.shared
@@ -77,13 +102,7 @@ class TileScene(Scene):
         return shared[key][0]
 
     def _compute(self, action: Action, box: Box) -> Tensor:
-        sources = self._within(action, box)
-        if self.effort == 1 or action.lighter is None or len(sources) > 1:
-            return self.run(action, *sources)
-        lighter = registered_actions()[action.lighter]
-        light = self.run(lighter, *self._within(lighter, box))
-        image, heavy = self.input[(..., *box.slices())], partial(self.run, action)
-        return refine(light, image, sources[0], self.task.scale, self.effort, heavy)
+        return self.run(action, *self._within(action, box))
 
     def _within(self, action: Action, box: Box) -> list[Tensor]:
         return [

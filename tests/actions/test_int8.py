@@ -73,4 +73,4 @@ def test_dithering_which_would_overflow_a_byte_comes_out_right(photo, name):
     image = photo[:32, :48].copy()
     image[8:24, 8:24] = np.array(Image.fromarray(photo[:16, :16]).convert("1").convert("RGB"))
     fast, exact = (pixelenv.upscale(image, 4, name, precision=p) for p in ("fast", "float32"))
-    assert psnr(exact, fast) > 48
+    assert np.abs(exact - fast.astype(float)).max() < 8

@@ -247,3 +247,15 @@ def test_worth_rises_with_the_mean_gain_and_not_the_usual_one():
         return min(worths, key=lambda worth: worth_loss(worth.expand_as(gains), gains))
 
     assert best_for([-0.1]) < best_for([0.2]) < best_for([0.0, 0.0, 3.0]) < best_for([5.0])
+
+
+def test_a_light_router_learns_worth_and_effort_follows_it(learner_for, photo):
+    learner = learner_for(network="light-router", actions=["bicubic", "adfsr"], scale=2)
+    learner.compute_gradients(0, 0)
+    agent = learner.setup.agent
+    assert learner.metrics["loss/worth"] > 0 < agent.network.worth[-1].bias.grad.abs()
+    agent.network.head.bias.data[1] = 50
+    agent.worth = lambda observation: torch.tensor([[[[0.0, 5.0]]]])
+    light, some = (pixelenv.upscale(photo[:32, :128], 2, agent, effort=e) for e in (0, 0.25))
+    changed = (light != some).any(2)
+    assert not changed[:, :112].any() and changed[:, 128:].mean() > 0.1

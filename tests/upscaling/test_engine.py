@@ -1,5 +1,6 @@
 from functools import partial
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -14,7 +15,7 @@ from pixelenv import PixelenvError
 from pixelenv.images.degrade import parse_degradation
 from pixelenv.images.resize import enlarge, shrink
 from pixelenv.upscaling.engine import Upscaler
-from pixelenv.upscaling.routing import refine
+from pixelenv.upscaling.routing import per_cell, refine, worthiest
 from pixelenv.upscaling.tile_scene import Meter
 from pixelenv.upscaling.tiles import even_grid
 
@@ -247,13 +248,22 @@ def test_effort_runs_from_the_light_network_to_the_heavy(photo):
     assert np.array_equal(pixelenv.upscale(small, 2, "adfsr", effort=0.7), heavy)
 
 
+@pytest.mark.parametrize("policy", ["photo", "adfsr"])
+def test_effort_goes_to_the_detail_and_not_to_what_is_out_of_focus(photo, policy):
+    truth = np.hstack([cv2.GaussianBlur(photo, (0, 0), 6), photo])
+    light, some = (pixelenv.upscale(shrink(truth, 2), 2, policy, effort=e) for e in (0, 0.25))
+    changed = (light != some).any(2)
+    assert changed[:, :224].mean() < 0.01 < 0.15 < changed[:, 256:].mean()
+
+
 @given(st.integers(1, 130), st.integers(1, 130), st.integers(1, 4), st.floats(0, 1))
 def test_routed_cells_are_blended_in_at_their_own_place(height, width, scale, share):
     image = torch.rand(1, 3, height, width, generator=torch.Generator().manual_seed(0))
     light = enlarge(image, scale, "nearest")
 
     def blended(share):
-        return refine(light, image, image, scale, share, lambda x: enlarge(x, scale, "nearest") + 1)
+        cells = worthiest(per_cell(image[:, :1], image), share)
+        return refine(light, image, scale, cells, lambda x: enlarge(x, scale, "nearest") + 1)
 
     weights = blended(share) - light
     assert torch.allclose(weights, weights[:, :1], atol=1e-5)  # a misplaced cell would show noise
