@@ -5,7 +5,7 @@ import pytest
 # Each may import only those before it. Those that share a place may not import each other.
 LAYERS = {
     "pixelenv": "version sr_backbones errors settings atomic outputs terminal hardware checkpoint "
-    "images perception actions task upscaling scoring pictures configs agents api cli "
+    "pth images perception actions task upscaling scoring pictures configs agents api cli "
     "__init__ __main__",
     "pixelenv.agents": "__init__ networks policies runs common sb3 a3c|ppo|backbone",
 }

@@ -15,6 +15,7 @@ from pixelenv.actions.action import COST_PIXELS, OUTSIDE_MARGIN, SCALES, Action
 from pixelenv.actions.registry import make_action
 from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import move
+from pixelenv.pth import read_pth
 
 PICKLED = (".pth", ".pt", ".ckpt")
 PROBE_SIDE = 64
@@ -48,7 +49,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     spandrel = _spandrel(path)
     try:
         is_pickled = path.suffix.lower() in PICKLED
-        stored = torch.load(path, "cpu", weights_only=True) if is_pickled else load_file(path)
+        stored = read_pth(path) if is_pickled else load_file(path)
         weights = spandrel.canonicalize_state_dict(stored)
         return {name: value for name, value in weights.items() if isinstance(value, Tensor)}
     except Exception as error:  # torch's advice, to load it unsafely, is left out

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import move, reduced_precision
 from pixelenv.perception.vgg import load_features, normalised
+from pixelenv.pth import read_pth
 
 STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 """VGG-16's, as (channels, convolutions)."""
@@ -27,7 +28,7 @@ class LPIPS(nn.Module):
                 given = channels
             self.ends.append(len(self.features))
             self.features.append(nn.MaxPool2d(2))
-        heads = torch.load(_heads_file(), "cpu", weights_only=True)
+        heads = read_pth(_heads_file())
         load_features(self, "vgg16")
         self.heads = nn.ParameterList(heads[f"lin{i}.model.1.weight"] for i in range(len(STAGES)))
         self.requires_grad_(False)
