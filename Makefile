@@ -19,7 +19,7 @@ test: install
 test-full: install
 	$(BIN)/pytest
 
-# spandrel needs torchvision, which may need another build of torch, so it gets its own environment.
+# spandrel needs torchvision, which may need another release of torch, so it gets its own environment.
 test-models:
 	$(PYTHON) -m venv .venv-models
 	.venv-models/bin/pip install --quiet --editable ".[models,lpips]" hypothesis pytest

@@ -22,8 +22,11 @@ from pixelenv.task.task import make_task
 
 PolicyLike = str | os.PathLike[str] | Action | Player | Policy
 BASELINES = {"random": Random, "greedy-oracle": GreedyOracle}
-SHIPPED = {"photo": "photo-wild", "fast": "fast-wild", "seven": "seven"}
-"""Each name's files. A released file never changes, so a name moves on to new ones."""
+SHIPPED: dict[str, tuple[str, ...]]
+SHIPPED = {"photo": ("photo-wild2", "photo-wild"), "fast": ("fast-wild2", "fast-wild")}
+SHIPPED |= {"seven": ("seven",)}
+"""Each name's files, the newest first. A released file never changes, so a name moves on to new
+ones, at the scales that they exist for."""
 
 
 def load_policy(policy: PolicyLike, scale: int = 4) -> Player:
@@ -52,9 +55,10 @@ def policy_checkpoint(typed: str, scale: int) -> Checkpoint:
 
 
 def shipped_file(name: str, scale: int) -> Path:
-    paths = {s: Path(__file__).parent / f"{SHIPPED[name]}-x{s}.safetensors" for s in SCALES}
-    if not paths[scale].exists():
-        scales = ", ".join(f"x{s}" for s, path in paths.items() if path.exists())
+    files = ((s, f"{stem}-x{s}.safetensors") for stem in reversed(SHIPPED[name]) for s in SCALES)
+    paths = {s: path for s, file in files if (path := Path(__file__).with_name(file)).exists()}
+    if scale not in paths:
+        scales = ", ".join(f"x{s}" for s in sorted(paths))
         raise PixelenvError(f"the policy '{name}' works at {scales}, not at x{scale}")
     return paths[scale]
 

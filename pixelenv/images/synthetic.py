@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 OVERSAMPLING = 2
+PERIODS = (1.3, 10)
+"""In input pixels. Below 2, stripes are too fine for the input to hold."""
 LETTERS = list(
     string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " " * 20 + ".,()"
 )
@@ -25,7 +27,7 @@ def text_page(size: tuple[int, int], scale: int, rng: np.random.Generator) -> np
     return np.array(page)
 
 
-def periodic_pattern(side: int, rng: np.random.Generator) -> np.ndarray:
+def periodic_pattern(side: int, scale: int, rng: np.random.Generator) -> np.ndarray:
     """Stripes or a grid in perspective, as (side, side, 3) uint8. Networks alias without them."""
     axis = np.linspace(-0.5, 0.5, side * OVERSAMPLING, dtype=np.float32)
     x, y = axis[None], axis[:, None]
@@ -33,11 +35,15 @@ def periodic_pattern(side: int, rng: np.random.Generator) -> np.ndarray:
     depth = 1 + tilt[0] * x + tilt[1] * y
     index = np.zeros(depth.shape, np.uint8)
     for bit in range(rng.integers(1, 3)):
-        angle, period, duty = rng.uniform(0, np.pi), rng.uniform(6, 40), rng.uniform(0.15, 0.85)
+        angle, period, duty = (
+            rng.uniform(0, np.pi),
+            scale * np.exp(rng.uniform(*np.log(PERIODS))).item(),
+            rng.uniform(0.15, 0.85),
+        )
         phase = (x * float(np.cos(angle)) + y * float(np.sin(angle))) / depth * (side / period)
         index += (phase - np.floor(phase) < duty).view(np.uint8) << bit
     colours = (
         (rng.uniform(0, 255, (4, 1)) + rng.normal(0, 25, (4, 3))).clip(0, 255).astype(np.uint8)
     )
     sharp = cv2.resize(colours.take(index, axis=0), (side, side), interpolation=cv2.INTER_AREA)
-    return cv2.GaussianBlur(sharp, (0, 0), rng.uniform(0.3, 0.8))
+    return cv2.GaussianBlur(sharp, (0, 0), rng.uniform(0.3, 0.8) * scale / 4)

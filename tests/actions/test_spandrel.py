@@ -66,8 +66,8 @@ class Payload:
 @pytest.mark.filterwarnings("ignore")
 def test_loading_runs_no_code():
     torch.save({"weight": Payload()}, "pickled.pth")
-    torch.jit.script(torch.nn.Conv2d(3, 3, 1)).save("script.pt")
-    for name in ("pickled.pth", "script.pt"):
+    torch.save({"weight": Payload()}, "old.pth", _use_new_zipfile_serialization=False)
+    for name in ("pickled.pth", "old.pth"):
         with pytest.raises(PixelenvError, match="not a file of plain weights"):
             find_action(name)
     assert not Path("ran").exists()

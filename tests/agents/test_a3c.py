@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch import nn
 
 import pixelenv
 from pixelenv.actions.builtin import SEVEN
@@ -18,6 +21,7 @@ from pixelenv.agents.networks.base import PolicyNetwork
 from pixelenv.agents.networks.lean import Lean
 from pixelenv.agents.networks.paper import Paper
 from pixelenv.agents.networks.router import BlindRouter, Router
+from pixelenv.agents.networks.unet import UNetPolicy
 from pixelenv.checkpoint import read_checkpoint
 from pixelenv.images.degrade import parse_degradation
 from pixelenv.task.episode import Episode
@@ -259,3 +263,18 @@ def test_a_light_router_learns_worth_and_effort_follows_it(learner_for, photo):
     light, some = (pixelenv.upscale(photo[:32, :128], 2, agent, effort=e) for e in (0, 0.25))
     changed = (light != some).any(2)
     assert not changed[:, :112].any() and changed[:, 128:].mean() > 0.1
+
+
+@given(st.integers(1, 20), st.integers(1, 20))
+@torch.no_grad()
+def test_the_unets_two_views_line_up_at_any_size(height, width):
+    task = make_task(["minus-one", "plus-one"], scale=1, channels=1)
+    network = UNetPolicy(task).eval()
+    # With these, it estimates that the truth is brighter by as much as the base is above grey.
+    network.head = network.tail = nn.Identity()
+    network._level = lambda features, level: features
+    image = torch.rand(1, 1, height, width) * 0.4 + 0.3
+    observation = Episode(Scene(task, image)).observe()
+    logits, _ = network(observation)
+    assert torch.allclose(observation.memory["estimate"], image[:, 0] - 0.5, atol=1e-6)
+    assert torch.equal(logits.argmax(1).bool(), image[:, 0] > 0.5)

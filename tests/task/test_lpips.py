@@ -1,5 +1,8 @@
 """Run by `make test-models`. It downloads VGG-16."""
 
+from pathlib import Path
+from unittest.mock import patch
+
 import pytest
 import torch
 from PIL import Image
@@ -8,6 +11,7 @@ import pixelenv
 from pixelenv.hardware import precision
 from pixelenv.images.tensors import to_tensor
 from pixelenv.perception.lpips import shared_lpips
+from pixelenv.pth import read_pth
 from pixelenv.task.reward import fall_in_error
 
 pytest.importorskip("torchvision")
@@ -16,7 +20,9 @@ pytest.importorskip("torchvision")
 def reference(spatial):
     from torchmetrics.functional.image.lpips import _LPIPS
 
-    theirs = _LPIPS(net="vgg", spatial=spatial, pnet_rand=True)
+    # Its heads are in a format that torch no longer opens by default.
+    with patch("torch.load", lambda path, **_: read_pth(Path(path))):
+        theirs = _LPIPS(net="vgg", spatial=spatial, pnet_rand=True)
     layers = shared_lpips().features.state_dict().values()
     theirs.net.load_state_dict(dict(zip(theirs.net.state_dict(), layers, strict=True)))
     return theirs
