@@ -80,7 +80,7 @@ def _camera_noise(image: np.ndarray, sigma: float, rng: Generator) -> np.ndarray
     grain += rng.uniform(0, 2) * rng.standard_normal((*image.shape[:2], 1), np.float32)
     grain = np.atleast_3d(_blur(grain, rng.uniform(0.3, 0.8), rng))
     by_brightness = ((image + np.float32(24)) / 140) ** rng.uniform(-0.4, 0.5)
-    return _to_bytes(image + sigma / max(grain.std(), 1e-6) * grain * by_brightness)
+    return _to_bytes(image + sigma / max(float(grain.std()), 1e-6) * grain * by_brightness)
 
 
 def _poisson(image: np.ndarray, peak: float, rng: Generator) -> np.ndarray:
@@ -111,7 +111,7 @@ def _saved(image: np.ndarray, quality: float, _: Generator, **options: Any) -> n
 
 def _earlier_jpeg(image: np.ndarray, quality: float, rng: Generator) -> np.ndarray:
     """A JPEG that was cropped afterwards, so that its blocks lie anywhere."""
-    top, left = rng.integers(JPEG_BLOCK, size=2)
+    top, left = rng.integers(JPEG_BLOCK, size=2).tolist()
     padded = np.pad(image, ((top, 0), (left, 0), (0, 0)), "symmetric")
     return _saved(padded, quality, rng, format="JPEG")[top:, left:]
 
