@@ -20,7 +20,7 @@ batch: 1
 unplayed: 7
 estimate_weight: 1000  # so that the policy gradient's noise stays out of the U-Net
 optimizer: muon
-lr: 2e-3
+lr: 1.6e-3
 schedule: linear
 gradient_clip: 100
 early_entropy: 0

@@ -1,6 +1,7 @@
 """Judging what kind of input this is, from statistics of its fine detail."""
 
 import math
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -96,7 +97,7 @@ def to_pixels(blocks: Tensor, like: Tensor) -> Tensor:
 
 def _at_least(x: Tensor, side: int) -> Tensor:
     for axis in (2, 3):
-        short = torch.sym_max(side - x.shape[axis], 0)
+        short = cast(int, torch.sym_max(side - x.shape[axis], 0))
         if torch.compiler.is_exporting() or short:
             x = x.index_select(axis, mirrored(x.shape[axis], 0, short, x.device))
     return x

@@ -22,9 +22,11 @@ from pixelenv.task.task import make_task
 
 PolicyLike = str | os.PathLike[str] | Action | Player | Policy
 BASELINES = {"random": Random, "greedy-oracle": GreedyOracle}
-SHIPPED: dict[str, tuple[str, ...]]
-SHIPPED = {"photo": ("photo-wild2", "photo-wild"), "fast": ("fast-wild2", "fast-wild")}
-SHIPPED |= {"seven": ("seven",)}
+SHIPPED = {
+    "photo": ("photo-wild2", "photo-wild"),
+    "fast": ("fast-wild2", "fast-wild"),
+    **{name: (name,) for name in ("seven", "filters-15", "filters-25", "filters-50")},
+}
 """Each name's files, the newest first. A released file never changes, so a name moves on to new
 ones, at the scales that they exist for."""
 

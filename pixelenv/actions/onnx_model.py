@@ -14,8 +14,12 @@ from torch import Tensor
 from pixelenv.errors import PixelenvError
 from pixelenv.images.resize import mirror_padded
 
-TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
-TYPES |= {"tensor(uint8)": np.uint8}  # type: ignore[dict-item]
+TYPES = {
+    "tensor(float)": np.float32,
+    "tensor(float16)": np.float16,
+    "tensor(double)": np.float64,
+    "tensor(uint8)": np.uint8,
+}
 TILE_OVERLAP = 16
 
 
@@ -104,7 +108,7 @@ class OnnxModel:
         spare = [max(side - whole, 0) for side, whole in zip(sides, size, strict=True)]
         padded = mirror_padded(image, [border, border + spare[1], border, border + spare[0]])
         result = image.new_empty(1, self.channels, size[0] * zoom, size[1] * zoom)
-        for rows, columns in product(*map(_tiles_along, size, sides, strict=False)):
+        for rows, columns in product(*map(_tiles_along, size, sides, strict=True)):
             (top, y), (left, x) = rows, columns
             window = padded[..., top:, left:][..., : sides[0] + 2 * border, : sides[1] + 2 * border]
             kept = result[..., y * zoom :, x * zoom :]

@@ -84,7 +84,7 @@ class Crops:
         """The same crops in every run, spread evenly over the images and the degradations."""
         rng, pairs = np.random.default_rng(0), []
         owners = np.arange(count) * len(self.truths) // count
-        for index in np.unique(owners):
+        for index in np.unique(owners).tolist():
             try:
                 for number in np.flatnonzero(owners == index).tolist():
                     crops = replace(self, degradation=degradations[number % len(degradations)])
