@@ -40,10 +40,7 @@ def orthogonalised(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """A convolution counts as a matrix with a row for each output channel.
-
-    The rate may be a tensor, which a CUDA graph reads anew each time.
-    """
+    """A convolution counts as a matrix with a row for each output channel."""
 
     def __init__(self, groups: Iterable[dict[str, Any]]) -> None:
         super().__init__(groups, {"lr": 0.0})
@@ -58,7 +55,7 @@ class Muon(torch.optim.Optimizer):
             for weights in alike.values():
                 self._step(weights, group["lr"])
 
-    def _step(self, weights: list[Tensor], rate: float | Tensor) -> None:
+    def _step(self, weights: list[Tensor], rate: float) -> None:
         gradients = torch.stack([w.grad for w in weights if w.grad is not None]).flatten(2)
         for weight in weights:
             if not self.state[weight]:

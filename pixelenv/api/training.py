@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import torch
 
@@ -45,6 +45,10 @@ class Finished(PixelenvError):
     """A run has no budget left to resume with."""
 
 
+@overload
+def train(kind: str = "a3c", *, seeds: None = None, **settings: Any) -> Run: ...
+@overload
+def train(kind: str = "a3c", *, seeds: Sequence[int], **settings: Any) -> list[Run]: ...
 def train(
     kind: str = "a3c",
     *,
@@ -54,7 +58,7 @@ def train(
     seeds: Sequence[int] | None = None,
     device: str | torch.device | None = None,
     **settings: Any,
-) -> Any:
+) -> Run | list[Run]:
     """Trains with `a3c`, `ppo` or `backbone`, and returns the run.
 
     `settings` are the command's flags, and override the preset `config`. `actions` may hold

@@ -39,7 +39,7 @@ class Train(Command):
 
         trained = pixelenv.train(self.kind, **self.settings(flags))  # type: ignore[arg-type]
         if not rank_and_world()[0]:
-            for run in trained if self.seeds else [trained]:
+            for run in trained if isinstance(trained, list) else [trained]:
                 _report(run)
 
 

@@ -62,10 +62,8 @@ class Crops:
         if happens(shares.text):
             return self._text(rng)
         if happens(shares.synthetic):
-            pattern = periodic_pattern(max(self.size), self.scale, rng)[
-                : self.size[0], : self.size[1]
-            ]
-            return self._degraded(pattern, rng)
+            pattern = periodic_pattern(max(self.size), self.scale, rng)
+            return self._degraded(pattern[: self.size[0], : self.size[1]], rng)
         image, truth = self._cut(*self.truths.draw(rng), rng)
         if image is not None:
             return image, truth

@@ -35,11 +35,9 @@ def periodic_pattern(side: int, scale: int, rng: np.random.Generator) -> np.ndar
     depth = 1 + tilt[0] * x + tilt[1] * y
     index = np.zeros(depth.shape, np.uint8)
     for bit in range(rng.integers(1, 3)):
-        angle, period, duty = (
-            rng.uniform(0, np.pi),
-            scale * np.exp(rng.uniform(*np.log(PERIODS))).item(),
-            rng.uniform(0.15, 0.85),
-        )
+        angle = rng.uniform(0, np.pi)
+        period = scale * np.exp(rng.uniform(*np.log(PERIODS))).item()
+        duty = rng.uniform(0.15, 0.85)
         phase = (x * float(np.cos(angle)) + y * float(np.sin(angle))) / depth * (side / period)
         index += (phase - np.floor(phase) < duty).view(np.uint8) << bit
     colours = (

@@ -270,7 +270,7 @@ def test_a_light_router_learns_worth_and_effort_follows_it(learner_for, photo):
 def test_the_unets_two_views_line_up_at_any_size(height, width):
     task = make_task(["minus-one", "plus-one"], scale=1, channels=1)
     network = UNetPolicy(task).eval()
-    # With these, it estimates that the truth is brighter by a quarter of what the base is above grey.
+    # With these, its estimate is a quarter of what the base is above grey.
     network.head = network.tail = nn.Identity()
     network._level = lambda features, level: features
     image = torch.rand(1, 1, height, width) * 0.4 + 0.3
