@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import tyro
 
@@ -27,7 +27,7 @@ class Train(Command):
     seeds: tuple[int, ...] | None = None
     """Train a run for each, in turn, as OUT/seed-0 and so on. `pixelenv compare` reads them."""
 
-    def settings(self, flags: list[str]) -> dict[str, object]:
+    def settings(self, flags: list[str]) -> dict[str, Any]:
         """Only those that were typed, so that the others come from the preset."""
         typed = {
             flag[2:].partition("=")[0].replace("-", "_") for flag in flags if flag.startswith("--")
@@ -37,7 +37,7 @@ class Train(Command):
     def run(self, flags: list[str]) -> None:
         from pixelenv.hardware import rank_and_world
 
-        trained = pixelenv.train(self.kind, **self.settings(flags))  # type: ignore[arg-type]
+        trained = pixelenv.train(self.kind, **self.settings(flags))
         if not rank_and_world()[0]:
             for run in trained if isinstance(trained, list) else [trained]:
                 _report(run)
@@ -90,7 +90,7 @@ class TrainBackbone(Train, BackboneConfig):
     options: Annotated[str, tyro.conf.arg(metavar="YAML")] = "{}"  # type: ignore[assignment]
     """The network's variant: '{model: B}', '{blocks: 3}', '{assa: false}'."""
 
-    def settings(self, flags: list[str]) -> dict[str, object]:
+    def settings(self, flags: list[str]) -> dict[str, Any]:
         from pixelenv.agents.runs.presets import parse_yaml
 
         settings = super().settings(flags)
