@@ -70,4 +70,4 @@ def test_links_lead_somewhere(page):
         assert (page.parent / target).exists(), target
         if anchor:
             heads = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M)
-            assert anchor in [head.lower().replace(" ", "-") for head in heads]
+            assert anchor in [head.lower().replace(",", "").replace(" ", "-") for head in heads]
