@@ -15,6 +15,7 @@ from pixelenv.images import sources
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "sr_backbones/MODEL_CARD.md", *sorted(ROOT.glob("docs/*.md"))]
+SLOW_PAGES = ("actions.md", "training.md", "benchmarking.md")
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.M | re.S)
 
 
@@ -33,7 +34,13 @@ def brief_training(monkeypatch, vgg_file):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of
+    "page",
+    [
+        pytest.param(page, marks=pytest.mark.slow if page.name in SLOW_PAGES else [])
+        for page in PAGES
+        if BLOCK.search(page.read_text("utf-8"))
+    ],
+    ids=name_of,
 )
 def test_commands_and_snippets_run(page, cli, photo, brief_training, monkeypatch):
     Path("embedded photos").mkdir()

@@ -22,16 +22,19 @@ def test_random_agent(python, examples):
 
 
 @pytest.mark.parametrize("script", ["training_loop.py", "sb3_ppo.py"])
+@pytest.mark.slow
 def test_the_learners_beat_bicubic(python, examples, script):
     assert float(re.search(r"gain over bicubic: (\S+)", python(examples / script))[1]) > 0.5
 
 
+@pytest.mark.slow
 def test_effort_curve(python, examples, photos):
     lines = python(examples / "effort_curve.py", "curve.png", photos / "0.png").splitlines()
     assert lines[0].endswith("effort 1: 1.00 of the time, +0.000 dB")
     assert Image.open("curve.png").width > 500
 
 
+@pytest.mark.slow
 def test_finetune(python, examples, photos):
     assert (
         len(re.findall(r"\d\d\.\d\d dB", python(examples / "finetune.py", photos, photos, 0.02)))
@@ -55,6 +58,7 @@ def test_plug_ins_work_in_every_command(cli, examples, quick_flags, photos, trai
     assert np.load("maps/maps.npz")["names"].tolist() == ["darken", "bilateral", "residual"]
 
 
+@pytest.mark.slow
 def test_an_installed_packages_action_reaches_the_workers(python, examples, quick_flags, cli):
     source = shutil.copytree(examples / "plugin_package", "source")
     python(

@@ -162,6 +162,7 @@ def test_a_pools_worker_is_told_why_it_cannot_train(quick, monkeypatch):
         pixelenv.train(**quick, updates=1, out="run")
 
 
+@pytest.mark.slow
 def test_a_notebook_trains_two_workers_after_a_large_convolution(quick):
     cells = [
         "import pixelenv, torch; torch.set_num_threads(2)",
@@ -206,6 +207,7 @@ def test_a_full_disk_spares_the_last_checkpoint(run, monkeypatch, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.slow
 def test_two_ranks_agree_and_resume_after_one_is_killed(start):
     def torchrun():
         with socket.create_server(("127.0.0.1", 0)) as free:

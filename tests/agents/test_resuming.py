@@ -154,6 +154,7 @@ def test_a_cut_off_file_is_not_the_one_held_out(photos, caplog):
     assert ["3.png" in line for line in caplog.messages] == [True]
 
 
+@pytest.mark.slow
 def test_dropout_follows_the_seed_and_masked_actions_are_never_taken(quick, photo):
     class Masking(torch.nn.Conv2d):
         def __init__(self, actions):
@@ -213,7 +214,7 @@ def test_a_full_disk_gets_one_line_that_names_the_path(cli, quick_flags, monkeyp
 @pytest.mark.parametrize(
     ("trainer", "task"),
     [
-        ("a3c", {"steps": 3}),
+        pytest.param("a3c", {"steps": 3}, marks=pytest.mark.slow),
         ("a3c", {"steps": 10, "channels": 1}),
         ("ppo", {"steps": 10, "clip": False}),
     ],

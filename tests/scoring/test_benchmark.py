@@ -127,6 +127,7 @@ def test_patches_are_counted_and_named(photos):
     assert rows[1]["ci_low"] < rows[1]["difference"] < rows[1]["ci_high"]
 
 
+@pytest.mark.slow
 def test_runs_that_differ_by_seed_get_a_mean_and_a_spread(run, quick, photos):
     other = pixelenv.train("a3c", **quick, workers=2, updates=21, seed=1)
     rows = [row for row in pixelenv.benchmark(photos, [run, other]) if row["degradation"] == "mean"]

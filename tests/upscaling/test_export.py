@@ -11,7 +11,7 @@ from pixelenv.sr_backbones.catalogue import BACKBONES, pretrained
 from pixelenv.upscaling import artefacts, graph_mending
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-IN_CI = ("espcn", "fast")
+IN_CI = ("espcn",)
 
 
 @pytest.mark.parametrize(

@@ -273,6 +273,7 @@ def test_ranks_share_the_work_out(photos, monkeypatch):
     assert names("big") == names(photos)
 
 
+@pytest.mark.slow
 def test_every_ordinary_file_comes_out_looking_the_same(shared):
     formats = Path(shutil.copytree(shared / "data/formats", "formats"))
     outcome = pixelenv.upscale(formats, 2, "espcn", out="big")
