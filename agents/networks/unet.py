@@ -82,7 +82,8 @@ class UNetPolicy(PolicyNetwork):
 
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
         memory, step = self.remembered(observation), observation.step
-        target = luma(observation.base) + memory[ESTIMATE]
+        # Rewards alone would push the estimate ever further out, to make the choices surer.
+        target = luma(observation.base) + memory[ESTIMATE].clamp(-1, 1)
         outcomes = torch.stack([luma(image) for image in observation.outcomes()], dim=1)
         misses = (outcomes - target[:, None]).abs()
         logits = torch.addcmul(self.bias[step], misses, -SHARPNESS * self.sharpness[step].exp())

@@ -278,3 +278,14 @@ def test_the_unets_two_views_line_up_at_any_size(height, width):
     logits, _ = network(observation)
     assert torch.allclose(observation.memory["estimate"], (image[:, 0] - 0.5) / 4, atol=1e-6)
     assert torch.equal(logits.argmax(1).bool(), image[:, 0] > 0.5)
+
+
+@torch.no_grad()
+def test_an_estimate_past_black_or_white_makes_the_unet_no_surer():
+    task = make_task(["minus-one", "plus-one"], scale=1, channels=1)
+    network, results = UNetPolicy(task), []
+    for estimate in (1.0, 1e6):
+        observation = Episode(Scene(task, torch.zeros(1, 1, 4, 4))).observe()
+        observation.memory["estimate"] = torch.full((1, 4, 4), estimate)
+        results.append(network(observation)[0])
+    assert torch.equal(*results)
