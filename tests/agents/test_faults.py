@@ -99,6 +99,7 @@ def start(quick_flags):
     for process in started:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
 
 def resumes(start, **options):
@@ -188,9 +189,7 @@ def test_a_worker_that_raises_is_named(quick):
             **quick | {"actions": ["keep", fails_later]}, workers=2, minutes=5, out="run"
         )
     assert saved_updates() >= 5
-    assert not [
-        child for child in psutil.Process().children() if "spawn_main" in " ".join(child.cmdline())
-    ]
+    assert not multiprocessing.active_children()
 
 
 def test_a_full_disk_spares_the_last_checkpoint(run, monkeypatch, tmp_path):
