@@ -1,5 +1,8 @@
 # `filters-25` from rewards alone, with no supervised loss.
 extends: filters-25
+network: gaussian-unet
 estimate_weight: 0
 unplayed: 0
 batch: 4
+discount: 0
+entropy_weight: 0.02

@@ -16,6 +16,7 @@ from pixelenv.images.tensors import luma
 from pixelenv.task import reward
 from pixelenv.task.episode import Episode
 from pixelenv.task.scene import Scene
+from pixelenv.upscaling.routing import change_by
 
 BLOCK = 4
 REGION = 7
@@ -28,6 +29,8 @@ BAND_SIGMAS = (0.45, 0.8, 1.6)
 BORDER = 3
 USUAL_GAIN = 2e-5
 """The unit of prices: about what ADFSR takes off a light network's squared error."""
+USUAL_CHANGE = 4e-4
+"""About how much the light network changes the image where that is so."""
 PRICES = torch.logspace(-1.5, 1.5, 7)
 MOST_MISSED = 30
 """Times the price. Or the strongest edges would be all that it learns from."""
@@ -41,8 +44,9 @@ def auxiliary_losses(setup: Setup, episode: Episode, first_logits: Tensor) -> di
     if config.hint_weight:
         losses["loss/hint"] = config.hint_weight * hint_loss(scene, first_logits, config.caution)
     if config.worth_weight and WORTH in memory and any(a.lighter for a in scene.task.actions):
-        gains = heavy_gains(scene, first_logits, memory[WORTH])
-        losses["loss/worth"] = config.worth_weight * worth_loss(memory[WORTH], gains)
+        gains, changes = heavy_gains(scene, first_logits, memory[WORTH])
+        worth = memory[WORTH] + (changes / USUAL_CHANGE + 1e-3).log()
+        losses["loss/worth"] = config.worth_weight * worth_loss(worth, gains)
     share = config.batch / (config.batch + config.unplayed)
     return losses | estimate_losses(memory, scene, share * config.estimate_weight)
 
@@ -88,20 +92,20 @@ def hint_loss(scene: Scene, logits: Tensor, caution: float) -> Tensor:
 
 
 @torch.no_grad()
-def heavy_gains(scene: Scene, logits: Tensor, grid: Tensor) -> Tensor:
+def heavy_gains(scene: Scene, logits: Tensor, grid: Tensor) -> tuple[Tensor, Tensor]:
     """How much less the squared error is with the policy's actions than with their lighter twins,
-    in each cell of the grid, and in units of `USUAL_GAIN`."""
+    in units of `USUAL_GAIN`; and how much the twins changed the image. Both are on the grid."""
     assert scene.truth is not None
-    size, gains = (grid.shape[2], grid.shape[3]), torch.zeros_like(grid)
+    size, totals = (grid.shape[2], grid.shape[3]), torch.zeros_like(grid).repeat(1, 2, 1, 1)
     chances = F.adaptive_avg_pool2d(logits.softmax(1), size).split(1, dim=1)
     for action, chance in zip(scene.task.actions, chances, strict=True):
         if action.lighter and not action.reads_current:
-            light, heavy = (
-                luma(scene.output(each).clamp(0, 1).sub_(scene.truth)).square_()
-                for each in (lighter_of(action), action)
-            )
-            gains += chance * F.adaptive_avg_pool2d((light - heavy)[:, None], size)
-    return F.avg_pool2d(gains, 3, 1, 1, count_include_pad=False) / USUAL_GAIN
+            results = [scene.output(each) for each in (lighter_of(action), action)]
+            light, heavy = (luma(each.clamp(0, 1).sub_(scene.truth)).square_() for each in results)
+            maps = (light - heavy)[:, None] / USUAL_GAIN, change_by(results[0], scene.input)
+            totals += chance * torch.cat([F.adaptive_avg_pool2d(each, size) for each in maps], 1)
+    gains, changes = F.avg_pool2d(totals, 3, 1, 1, count_include_pad=False).split(1, dim=1)
+    return gains, changes
 
 
 def worth_loss(worth: Tensor, gains: Tensor) -> Tensor:

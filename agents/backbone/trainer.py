@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from pixelenv.agents.backbone.optimisers import BackboneOptimiser
 from pixelenv.agents.common.crop_scores import batched_scenes, bicubic_psnr, mean_psnr
 from pixelenv.agents.common.data import Data
-from pixelenv.agents.common.optimisation import clip_gradient, seed_from
+from pixelenv.agents.common.optimisation import clip_gradient, freeze, seed_from
 from pixelenv.agents.runs.config import BackboneConfig
 from pixelenv.agents.runs.job import Job
 from pixelenv.agents.runs.monitor import Metrics, Monitor, Validation
@@ -125,11 +125,7 @@ class BackboneTrainer:
 
 
 def _made_trainable(network: nn.Module, config: BackboneConfig) -> nn.Module:
-    layers = {part for name, _ in network.named_parameters() for part in name.split(".")}
-    if missing := set(config.freeze) - layers:
-        raise PixelenvError(f"'{config.name}' has no layer named '{min(missing)}' to freeze")
-    for name, weight in network.named_parameters():
-        weight.requires_grad_(set(name.split(".")).isdisjoint(config.freeze))
+    freeze(network, config.freeze, config.name)
     if config.compile:  # block by block, so that all blocks and scales share one compilation
         for block in getattr(network, "body", [network]):
             block.compile(dynamic=False)

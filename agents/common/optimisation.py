@@ -6,11 +6,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pixelenv.errors import Diverged
+from pixelenv.errors import Diverged, PixelenvError
 
 
 def seed_from(numbers: Sequence[int]) -> int:
     return int(np.random.default_rng(numbers).integers(1 << 62))
+
+
+def freeze(network: nn.Module, layers: Sequence[str], name: str) -> None:
+    """Every weight learns but those of these layers."""
+    paths = {weight: set(path.split(".")) for path, weight in network.named_parameters()}
+    if missing := set(layers).difference(*paths.values()):
+        raise PixelenvError(f"'{name}' has no layer named '{min(missing)}' to freeze")
+    for weight, path in paths.items():
+        weight.requires_grad_(path.isdisjoint(layers))
+    if not any(weight.requires_grad for weight in paths):
+        raise PixelenvError(f"every layer of '{name}' is frozen: leave one to learn")
 
 
 def clip_gradient(module: nn.Module, most: float) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pixelenv.actions.action import Action
 from pixelenv.agents.common.data import Data
+from pixelenv.agents.common.optimisation import freeze
 from pixelenv.agents.networks.transfer import transfer_weights
 from pixelenv.agents.policies.agent import Agent
 from pixelenv.agents.policies.lookup import policy_checkpoint
@@ -81,6 +82,8 @@ def prepare(job: Job[PolicyConfig]) -> tuple[Setup, HeldOut]:
         job.resumed.load_into(agent.network, "network")
     elif config.init is not None:
         transfer_weights(policy_checkpoint(config.init, task.scale), agent.network, task)
+    if config.freeze:
+        freeze(agent.network, config.freeze, config.network)
 
     data = Data.open(config, config.crop * task.scale, task.scale)
     crops = data.crops(task, config.crop, synthetic=config.synthetic)

@@ -15,7 +15,7 @@ ESTIMATE = "estimate"
 DEGRADATION = "degradation"
 """And under this one, its guess at the input's `degradation_statistics`."""
 WORTH = "worth"
-"""And how much a heavy network is worth in each place, as a logarithm, on any coarse grid."""
+"""And the map that `Player.worth` gives, on any coarse grid."""
 
 
 class PolicyNetwork(nn.Module):
@@ -25,12 +25,16 @@ class PolicyNetwork(nn.Module):
     """A step needs `observation.memory` from the steps before."""
     knows_worth = False
     """It leaves its `WORTH` in its memory."""
+    least_margin = 0.0
+    """As for a `Player`."""
     reach = 0
     """The margin that it needs around a tile, in output pixels."""
     action_axes: ClassVar[dict[str, int]] = {}
     """The weights that have a row for each action, with that axis. Further rows are the value's."""
     per_step: ClassVar[tuple[str, ...]] = ()
     """The weights whose first axis is the step."""
+    added_layers: ClassVar[tuple[str, ...]] = ()
+    """Those that stay fresh if the network that it starts from lacks them."""
 
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
         """Logits (N, actions, H, W) and values (N, H, W), on the output's grid or the input's."""

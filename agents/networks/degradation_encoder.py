@@ -91,6 +91,11 @@ class DegradationEncoder(nn.Module):
         return F.avg_pool2d(x.float(), BLOCK // 2)[..., 1:rows, 1:columns]
 
 
+def block_energy(features: Tensor) -> Tensor:
+    """The strength of each feature in each block, on the grid of the context."""
+    return _logarithm(F.avg_pool2d(_at_least(features, 3 * BLOCK), BLOCK))
+
+
 def to_pixels(blocks: Tensor, like: Tensor) -> Tensor:
     return F.interpolate(blocks, like.shape[2:], mode="bilinear")
 

@@ -11,8 +11,8 @@ from pixelenv.actions.plugins import load_installed
 from pixelenv.agents.networks.base import PolicyNetwork, UserNetwork
 from pixelenv.agents.networks.lean import Lean
 from pixelenv.agents.networks.paper import Paper
-from pixelenv.agents.networks.router import BlindRouter, LightRouter, Router
-from pixelenv.agents.networks.unet import UNetPolicy
+from pixelenv.agents.networks.router import BlindRouter, EffortRouter, LightRouter, Router
+from pixelenv.agents.networks.unet import GaussianUNetPolicy, UNetPolicy
 from pixelenv.errors import PixelenvError, unknown
 from pixelenv.task.task import Task
 
@@ -22,8 +22,10 @@ BUILT_IN = {
     "lean": Lean,
     "router": Router,
     "blind-router": BlindRouter,
+    "effort-router": EffortRouter,
     "light-router": LightRouter,
     "unet": UNetPolicy,
+    "gaussian-unet": GaussianUNetPolicy,
     "paper": Paper,
 }
 _REGISTERED: dict[str, Callable[[int], nn.Module]] = {}

@@ -2,10 +2,11 @@
 
 from typing import ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from pixelenv.agents.networks.base import DEGRADATION, WORTH, PolicyNetwork
-from pixelenv.agents.networks.degradation_encoder import DegradationEncoder, to_pixels
+from pixelenv.agents.networks.degradation_encoder import DegradationEncoder, block_energy, to_pixels
 from pixelenv.task.observation import Observation
 from pixelenv.task.task import Task
 
@@ -52,6 +53,7 @@ class BlindRouter(Router):
     a supervised loss can teach it with no super-resolution network running."""
 
     layers, context = 4, 96
+    least_margin = 0.1  # where it is this unsure, a second network doubles the time for no gain
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -64,8 +66,29 @@ class BlindRouter(Router):
         }
 
 
+class EffortRouter(BlindRouter):
+    """It also learns where a heavy network is worth its time, from the kind of input and from the
+    detail in each block. It can start from a trained `BlindRouter`."""
+
+    knows_worth = True
+    added_layers = ("worth",)
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.worth = nn.Sequential(
+            *(nn.Conv2d(self.width + self.context, 32, 1), nn.SiLU()),
+            *(nn.Conv2d(32, 16, 3, padding=1, padding_mode="replicate"), nn.SiLU()),
+            nn.Conv2d(16, 1, 1),
+        )
+
+    def look(self, observation: Observation) -> dict[str, Tensor]:
+        features, context = self.survey(observation.input)
+        worth = self.worth(torch.cat([block_energy(features), context], dim=1))
+        return self.describe(context) | {WORTH: worth}
+
+
 class LightRouter(BlindRouter):
-    """The same at a fifth of the cost. It also learns where a heavy network is worth its time."""
+    """A `BlindRouter` at a fifth of the cost, which learns worth from its context alone."""
 
     width, coarse, layers, context = 16, 32, 2, 80
     knows_worth = True

@@ -26,6 +26,8 @@ SHIFT = 3
 """Puts a pixel at another place in its cell, at every level."""
 SHARPNESS = 64
 """At first an action is e times less likely for every four levels that it misses by."""
+SPREAD = 3 / 255
+"""The first standard deviation of the Gaussian policy."""
 
 
 class SmoothBlock(ResidualBlock):
@@ -80,14 +82,26 @@ class UNetPolicy(PolicyNetwork):
             x = x + F.pixel_shuffle(self.up[level](coarse), 2)
         return self.decode[level](x)
 
+    def weighed(self, misses: Tensor) -> Tensor:
+        return misses.abs() * SHARPNESS
+
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
         memory, step = self.remembered(observation), observation.step
         # Rewards alone would push the estimate ever further out, to make the choices surer.
         target = luma(observation.base) + memory[ESTIMATE].clamp(-1, 1)
         outcomes = torch.stack([luma(image) for image in observation.outcomes()], dim=1)
-        misses = (outcomes - target[:, None]).abs()
-        logits = torch.addcmul(self.bias[step], misses, -SHARPNESS * self.sharpness[step].exp())
+        misses = self.weighed(outcomes - target[:, None])
+        logits = torch.addcmul(self.bias[step], misses, -self.sharpness[step].exp())
         # What is left to earn grows with the square of the way that is left to go.
         left = ((luma(observation.current) - target.detach()) * 16).square()
         offset, slope = self.critic[step].unbind(-3)
         return logits, torch.addcmul(offset, slope, left)
+
+
+class GaussianUNetPolicy(UNetPolicy):
+    """For learning from rewards alone. An action's chance falls as a Gaussian of its miss. With an
+    entropy bonus, the best policy for a squared error has that form, around the expected truth. So
+    rewards draw the estimate there, and still move one that has strayed past every outcome."""
+
+    def weighed(self, misses: Tensor) -> Tensor:
+        return misses.square() / (2 * SPREAD**2)

@@ -23,6 +23,7 @@ class Agent(Player):
         with seeded(seed):
             self.network = build_network(network_name, task).eval()
         self.steady, self.reach = self.network.steady, self.network.reach
+        self.least_margin = self.network.least_margin
         self.parameters = sum(p.numel() for p in self.network.parameters())
         if self.network.knows_worth and any(action.lighter for action in task.actions):
             self.worth = self._worth

@@ -60,6 +60,8 @@ class TrainConfig:
     """Fixes the first weights, the crops and the sampled actions."""
     init: str | None = None
     """Weights to start from: a run, a checkpoint, or the name of shipped ones."""
+    freeze: Names = ()
+    """Layers of these names keep their weights."""
     batch: Batch = 4
     """Crops in each worker's batch. On a GPU the default is 64."""
     crop: Side = 24
@@ -68,6 +70,8 @@ class TrainConfig:
     """The share of crops that is turned grey."""
     text: Share = 0.0
     """The share of crops that is drawn text in place of a photo."""
+    fabric: Share = 0.0
+    """The share of crops that is partly covered with finely striped cloth, which makes moiré."""
     soft: Share = 0.0
     """The share of crops whose truth is softened, as a photo that is out of focus is."""
     real: Share = 0.05
@@ -128,7 +132,8 @@ class PolicyConfig(TrainConfig):
     clip: bool = True
     """Keep the input and the current image between black and white."""
     network: str = "lean"
-    """lean, router, blind-router, light-router, unet, paper, or one that a plug-in registers."""
+    """lean, router, blind-router, effort-router, light-router, unet, gaussian-unet, paper, or one
+    that a plug-in registers."""
     base: Literal["bicubic", "bilinear", "nearest"] = "bicubic"
     """How the input is first enlarged."""
     reward: str = "luma"
@@ -191,7 +196,7 @@ class A3CConfig(PolicyConfig):
     caution: Weight = 0.0
     """In that loss, how much more a decibel counts once it is below bicubic."""
     worth_weight: Weight = 0.1
-    """The weight of the loss from which light-router learns where a heavy action is worth its
+    """The weight of the loss from which a router learns where a heavy action is worth its
     time, over a range of prices. `upscale --effort` follows what it learns."""
     finetune: bool = False
     """Also train the actions that have weights, from the VGG loss and the pixel loss."""
@@ -260,8 +265,6 @@ class BackboneConfig(TrainConfig):
     """The weight of each crop's root mean squared error."""
     luma_weight: Weight = 0.0
     """The same for luma alone, which PSNR is usually taken on."""
-    freeze: Names = ()
-    """Layers of these names keep their weights."""
     compile: bool = False
     """Run torch.compile on the network's blocks. It needs a C++ compiler and a minute or two."""
     synthetic: Share | None = None

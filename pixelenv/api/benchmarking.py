@@ -39,7 +39,7 @@ def benchmark(
     patch: int | None = None,
     vgg: str | None = None,
     lpips: bool = False,
-    effort: float = 1.0,
+    effort: float | None = None,
     precision: Precision = "fast",
     seed: int = 0,
     report: Location | None = None,

@@ -39,7 +39,7 @@ def upscale(
     overwrite: bool = False,
     strip: bool = False,
     tile: int | None = None,
-    effort: float = 1.0,
+    effort: float | None = None,
     precision: Precision = "fast",
     device: str | torch.device | None = None,
 ) -> Any:
@@ -47,6 +47,7 @@ def upscale(
 
     The array is (H, W), or (H, W, C) with grey, grey and alpha, RGB or RGBA; of uint8, uint16, or
     floats from 0 to 1. Give a `scale` of up to 16 (by default 4), or a `width`, a `height` or both.
+    An `effort` of 1 gives the best picture, and takes the default policy ten times as long.
 
     With `out` it takes files and folders, as `pixelenv upscale` does, and returns an `Outcome`
     that lists what was `written`, `skipped` and `failed`.
@@ -59,7 +60,10 @@ def upscale(
         Target, {"scale": scale, "width": width, "height": height, "strength": strength}
     )
     chosen, players = choose_device(device), _players(policy, target.scale)
-    upscalers = {s: Upscaler(each, chosen, tile, effort, precision) for s, each in players.items()}
+    upscalers = {
+        s: Upscaler(each, chosen, tile, each.effort if effort is None else effort, precision)
+        for s, each in players.items()
+    }
     enlarger = Enlarger(upscalers, target)
     if out is not None:
         sources: Any = [image] if isinstance(image, str | os.PathLike) else image

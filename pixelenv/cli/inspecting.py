@@ -42,8 +42,8 @@ class Benchmark(Command):
     """Add the VGG distance. Alone it means vgg19; it also takes vgg16 or a file."""
     lpips: bool = False
     """Add LPIPS. It needs the `lpips` extra, and downloads VGG-16."""
-    effort: float = 1.0
-    """As for upscale."""
+    effort: float | None = None
+    """As for upscale. Default: 1, or with --as-upscaled the same as there."""
     precision: Literal["fast", "float32"] = "fast"
     """fast runs light networks in int8, and others in bfloat16 where the hardware has it."""
     seed: int = 0

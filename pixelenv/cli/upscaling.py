@@ -42,8 +42,9 @@ class Upscale(Command):
     """Replace results that exist. Otherwise finished ones are skipped."""
     strip: bool = False
     """Leave out all metadata, such as the date and the place, but what colour needs."""
-    effort: float = 1.0
-    """The share of the image that the heavy networks get. Light ones do the rest."""
+    effort: float | None = None
+    """The share of the image that the heavy networks get. Light ones do the rest. 1 gives the best
+    picture. Default: a small share for photo, and 1 for any other policy."""
     tile: int | None = None
     """A tile's side in input pixels, or 0 for the whole image. Default: what runs fastest."""
     precision: Literal["fast", "float32"] = "fast"

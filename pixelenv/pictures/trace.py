@@ -153,7 +153,7 @@ def _play_and_note(
 
     for step in range(story.steps):
         decision, value = player.decide_and_value(episode)
-        choice = choose(decision, episode)[:, None]
+        choice = choose(decision, episode, player.least_margin)[:, None]
         story.choices[step][place] = shown(choice.byte())[0]
         story.probabilities[step][:, *place] = shown(_probabilities(decision, len(story.actions)))
         if value is not None:

@@ -82,7 +82,7 @@ class Bench:
     protocol: Protocol
     device: torch.device
     precision: Precision = "fast"
-    effort: float = 1.0
+    effort: float | None = None
     patch: int | None = None
     seed: int = 0
     distances: Mapping[str, Distance] = field(default_factory=dict)
@@ -150,7 +150,9 @@ class Bench:
         return results
 
     def _upscaler(self, player: Player) -> Upscaler:
-        effort = self.effort if any(action.lighter for action in player.actions) else 1.0
+        effort = player.effort if self.as_upscaled else 1.0
+        if self.effort is not None and any(action.lighter for action in player.actions):
+            effort = self.effort
         careful = self.as_upscaled and not player.needs_truth
         tile = None if self.as_upscaled else TILE
         return Upscaler(player, self.device, tile, effort, self.precision, careful)

@@ -46,8 +46,13 @@ class Player:
     needs_truth = False
     has_choice = True
     """Its gain over the best single action means something."""
+    effort = 1.0
+    """The share of an image that its heavy networks upscale, unless a user names another."""
+    least_margin = 0.0
+    """A further network runs only if that raises the mean of the pixels' best scores this much."""
     worth: Callable[[Observation], Tensor] | None = None
-    """Gives a coarse map, (N, 1, h, w), that is highest where a heavy network gains most."""
+    """Gives a coarse map, (N, 1, h, w): the logarithm of what a heavy network gains for each unit
+    of its light twin's change to the image."""
 
     def __init__(self, name: str, task: Task) -> None:
         self.name, self.task = name, task
@@ -151,13 +156,14 @@ def play(player: Player, episode: Episode) -> Iterator[Tensor]:
         if choice is not None and settled:
             episode.steps_taken += 1  # it would take the same cached values again
         else:
-            choice = choose(player.decide(episode), episode)
+            choice = choose(player.decide(episode), episode, player.least_margin)
             episode.advance(choice)
         yield choice
 
 
-def choose(decision: Tensor, episode: Episode) -> Tensor:
-    """Each pixel's best action, but a network that few of them want gives way to their next."""
+def choose(decision: Tensor, episode: Episode, least_margin: float = 0.0) -> Tensor:
+    """Each pixel's best action, but a network that few of them want, or that they hardly prefer to
+    the others, gives way to their next."""
     if not decision.is_floating_point():
         return decision
     scores = decision.float().contiguous()
@@ -171,11 +177,28 @@ def choose(decision: Tensor, episode: Episode) -> Tensor:
         counts = torch.bincount(choice.flatten(), minlength=scores.shape[1]).tolist()
         shares = [(sum(counts[i] for i in indices) / choice.numel(), indices) for indices in costly]
         rare = [(share, indices) for share, indices in shares if 0 < share < LEAST_SHARE]
-        if not rare:
+        running = [indices for share, indices in shares if share]
+        if rare:
+            dropped = [min(rare)[1]]
+        elif least_margin and len(running) > 1:
+            idle = [indices for share, indices in shares if not share]
+            margins = [
+                (scores.amax(1) - _without(scores, [indices, *idle]).amax(1)).mean().item()
+                for indices in running
+            ]
+            if min(margins) >= least_margin:
+                break
+            dropped = [running[margins.index(min(margins))], *idle]
+        else:
             break
-        costly.remove(dropped := min(rare)[1])
-        # Below every action that is allowed, but above those that the policy has masked.
-        scores = scores.clone()
-        scores[:, dropped] = scores[:, dropped].clamp_max(MASKED / 10)
+        costly = [indices for indices in costly if indices not in dropped]
+        scores = _without(scores, dropped)
         choice = argmax(scores)
     return choice
+
+
+def _without(scores: Tensor, groups: list[list[int]]) -> Tensor:
+    """Puts those actions below every one that is allowed, but above those that are masked."""
+    scores, indices = scores.clone(), [index for group in groups for index in group]
+    scores[:, indices] = scores[:, indices].clamp_max(MASKED / 10)
+    return scores

@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pixelenv.images.resize import enlarge
+from pixelenv.images.tensors import luma
 from pixelenv.upscaling.tiles import Box
 
 CELL = (48, 16)
@@ -20,6 +22,14 @@ DENSE_FROM = 0.7
 """From this share up, the margins and the light network cost more than routing saves."""
 SHEET_PIXELS = 300 * 300
 """About as much as stays in a CPU's cache."""
+
+
+def change_by(light: Tensor, image: Tensor) -> Tensor:
+    """The squared luma that a light network added to bicubic, as (N, 1, h, w) at the input's size.
+    A heavy network gains most where this is high."""
+    scale = light.shape[2] // image.shape[2]
+    added = luma(light)[:, None] - enlarge(luma(image)[:, None], scale)
+    return F.avg_pool2d(added.square_(), scale)
 
 
 def per_cell(values: Tensor, image: Tensor) -> Tensor:

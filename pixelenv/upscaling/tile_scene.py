@@ -12,10 +12,8 @@ from torch import Tensor
 
 from pixelenv.actions.action import Action
 from pixelenv.actions.lookup import lighter_of
-from pixelenv.images.resize import enlarge
-from pixelenv.images.tensors import luma
-from pixelenv.task.scene import Scene
-from pixelenv.upscaling.routing import per_cell, refine, worthiest
+from pixelenv.task.scene import Scene, on_grid
+from pixelenv.upscaling.routing import change_by, per_cell, refine, worthiest
 from pixelenv.upscaling.tiles import Box
 
 LEAST_WANTED = 0.4
@@ -47,7 +45,7 @@ class TileScene(Scene):
     meter: Meter
     effort: float
     worth: Tensor | None = None
-    """Where a heavy network gains most, if the policy has learnt that."""
+    """What a heavy network gains for each unit of its twin's change, if that was learnt."""
     final_choices: bool
     """No later step will want an output where the first did not."""
 
@@ -70,7 +68,9 @@ class TileScene(Scene):
         return self.outputs[action]
 
     def _refined(self, action: Action, light: Tensor, wanted: Tensor | None) -> Tensor:
-        worth = self._change_by(light) if self.worth is None else self.worth
+        worth = change_by(light, self.input)
+        if self.worth is not None:
+            worth *= on_grid(self.worth, worth)
         worth = per_cell(worth, self.input)
         is_wanted = torch.ones_like(worth, dtype=torch.bool)
         if wanted is not None and self.final_choices:
@@ -81,11 +81,6 @@ class TileScene(Scene):
         return refine(
             light, self.read_by(action)[0], self.task.scale, cells, partial(self.run, action)
         )
-
-    def _change_by(self, light: Tensor) -> Tensor:
-        """A heavy network gains most where the light one changed most."""
-        added = luma(light) - enlarge(luma(self.input)[None], self.task.scale)[0]
-        return F.avg_pool2d(added.square_(), self.task.scale)[None]
 
     def _shared_or_computed(self, action: Action, box: Box) -> Tensor:
         shared = self.meter.shared

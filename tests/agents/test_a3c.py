@@ -21,7 +21,7 @@ from pixelenv.agents.networks.base import PolicyNetwork
 from pixelenv.agents.networks.lean import Lean
 from pixelenv.agents.networks.paper import Paper
 from pixelenv.agents.networks.router import BlindRouter, Router
-from pixelenv.agents.networks.unet import UNetPolicy
+from pixelenv.agents.networks.unet import GaussianUNetPolicy, UNetPolicy
 from pixelenv.checkpoint import read_checkpoint
 from pixelenv.images.degrade import parse_degradation
 from pixelenv.task.episode import Episode
@@ -253,13 +253,14 @@ def test_worth_rises_with_the_mean_gain_and_not_the_usual_one():
     assert best_for([-0.1]) < best_for([0.2]) < best_for([0.0, 0.0, 3.0]) < best_for([5.0])
 
 
-def test_a_light_router_learns_worth_and_effort_follows_it(learner_for, photo):
-    learner = learner_for(network="light-router", actions=["bicubic", "adfsr"], scale=2)
+@pytest.mark.parametrize("network", ["effort-router", "light-router"])
+def test_a_router_learns_worth_and_effort_follows_it(learner_for, photo, network):
+    learner = learner_for(network=network, actions=["bicubic", "adfsr"], scale=2)
     learner.compute_gradients(0, 0)
     agent = learner.setup.agent
     assert learner.metrics["loss/worth"] > 0 < agent.network.worth[-1].bias.grad.abs()
     agent.network.head.bias.data[1] = 50
-    agent.worth = lambda observation: torch.tensor([[[[0.0, 5.0]]]])
+    agent.worth = lambda observation: torch.tensor([[[[0.0, 15.0]]]])
     light, some = (pixelenv.upscale(photo[:32, :128], 2, agent, effort=e) for e in (0, 0.25))
     changed = (light != some).any(2)
     assert not changed[:, :112].any() and changed[:, 128:].mean() > 0.1
@@ -289,3 +290,32 @@ def test_an_estimate_past_black_or_white_makes_the_unet_no_surer():
         observation.memory["estimate"] = torch.full((1, 4, 4), estimate)
         results.append(network(observation)[0])
     assert torch.equal(*results)
+
+
+def test_rewards_draw_back_a_gaussian_estimate_that_is_past_every_outcome():
+    task = make_task(["minus-one", "plus-one"], scale=1, channels=1)
+    observation = Episode(Scene(task, torch.full((1, 1, 4, 4), 0.5))).observe()
+    estimate = observation.memory["estimate"] = torch.full((1, 4, 4), 4.5 / 255).requires_grad_()
+    chance = GaussianUNetPolicy(task)(observation)[0].softmax(1)[:, 0]
+    # The misses are 5.5 and 3.5 levels, and (5.5² - 3.5²) / (2 · 3²) is 1.
+    assert torch.allclose(chance, torch.tensor(-1.0).sigmoid(), atol=1e-4)
+    chance.sum().backward()
+    assert (estimate.grad < -1).all()
+
+
+def test_frozen_layers_keep_the_weights_that_they_started_from(learner_for):
+    frozen = ["survey", "head", "estimate", "decide"]
+    start = pixelenv.load_policy("fast")
+    settings = {"network": "effort-router", "init": "fast", "actions": ["bicubic", "adfsr"]}
+    learner = learner_for(**settings, freeze=frozen)
+    network = learner.setup.agent.network
+    before = {key: weight.clone() for key, weight in network.state_dict().items()}
+    learner.compute_gradients(0, 0)
+    learner.apply_gradients(1)
+    learner.shared.pull()
+    moved = {k.split(".")[0] for k, w in network.state_dict().items() if not w.equal(before[k])}
+    assert moved == {"worth"}
+    assert network.estimate.weight.equal(start.network.estimate.weight)
+    for layers, cause in ([*frozen, "worth"], "leave one to learn"), (["tail"], "no layer named"):
+        with pytest.raises(pixelenv.PixelenvError, match=cause):
+            learner_for(**settings, freeze=layers)

@@ -161,6 +161,15 @@ def test_a_network_that_few_want_gives_way_to_their_next_choice():
     ]
 
 
+@pytest.mark.parametrize(("lead", "counts"), [(0.3, [0, 0, 100]), (0.4, [0, 30, 70])])
+def test_a_network_that_is_hardly_preferred_gives_way_to_one_that_runs_anyway(lead, counts):
+    # Three tenths prefer vdsr by `lead`, which is worth 0.09 or 0.12. srcnn is a close second.
+    scores = torch.tensor([-9.0, -1, 0, -0.01]).view(1, 4, 1, 1).repeat(1, 1, 10, 10)
+    scores[0, 1, :3], scores[0, 3, :3] = lead, lead - 0.01
+    episode = episode_on(flat(9, 5), None, ["keep", "vdsr", "espcn", "srcnn"], scale=2)
+    assert torch.bincount(choose(scores, episode, least_margin=0.1).flatten()).tolist() == counts
+
+
 @given(st.integers(0, 10**6), st.integers(1, 40))
 def test_argmax_is_torchs(seed, actions):
     scores = torch.randn(2, actions, 3, 4, generator=torch.Generator().manual_seed(seed))

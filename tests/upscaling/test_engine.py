@@ -238,6 +238,13 @@ def test_restoring_keeps_clean_input_and_cleans_noise(photo, policy):
     assert psnr(photo, pixelenv.upscale(noisy, 1, policy)) > psnr(photo, noisy) + 5
 
 
+def test_the_default_spends_little_and_full_effort_gives_the_best_picture(photo):
+    small = shrink(photo, 2)
+    results = [pixelenv.upscale(small, 2, effort=effort) for effort in (0, None, 1)]
+    assert psnr(photo, results[0]) <= psnr(photo, results[1]) < psnr(photo, results[2]) - 0.1
+    assert np.array_equal(results[0], pixelenv.upscale(small, 2, "fast", tile=0))
+
+
 def test_effort_runs_from_the_light_network_to_the_heavy(photo):
     small = shrink(photo, 2)
     light, heavy = (pixelenv.upscale(small, 2, name) for name in ("edsr-lite", "adfsr"))

@@ -174,8 +174,9 @@ def all_cases(large: bool) -> Iterator[Case]:
     for images in (50, 5000)[: 1 + large]:
         yield Case(f"one update on {images} images", first_update, images)
     yield from policy_cases(["photo", "fast", "seven", *BACKBONES])
-    name = "upscale: photo at effort 0.25, 320x180"
-    yield Case(name, upscale_array, "photo", 180, 320, effort=0.25)
+    for effort in (0.25, 1):
+        name = f"upscale: photo at effort {effort}, 320x180"
+        yield Case(name, upscale_array, "photo", 180, 320, effort=effort)
     for name in ("fast", "photo"):
         for width, height in ((64, 64), (1200, 900), (4000, 3000))[: 2 + large]:
             yield Case(f"upscale: {name}, {width}x{height}", upscale_array, name, height, width)
