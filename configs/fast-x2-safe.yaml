@@ -1,4 +1,4 @@
-# A stage of `fast` at x2, where reductions with no anti-aliasing are hardest to tell from others.
+# The last stage of `fast` at x2, where reductions with no anti-aliasing are hardest to tell from others.
 extends: fast-x2
 degradation: >-
   wild, wild, wild, wild, wild, mixed, mixed, mixed, clean, clean, blur:0.3-0.5, blur:0.55-1, resize:area,

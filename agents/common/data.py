@@ -43,9 +43,7 @@ class Data:
     def crops(self, task: Task, crop: int, with_real_pairs: bool = True, **shares: float) -> Crops:
         """For training. `shares` are more fields of the augmentation."""
         config, side = self.config, crop * task.scale
-        shares |= {
-            name: getattr(config, name) for name in ("grey", "text", "fabric", "soft", "real")
-        }
+        shares |= {name: getattr(config, name) for name in ("grey", "text", "soft", "real")}
         self.training.allowance = config.decoded_per_pixel * side * side
         real_pairs = config.real_pairs if with_real_pairs else None
         return crops_for(task, self.training, (side, side), Augmentation(**shares), real_pairs)

@@ -23,12 +23,14 @@ from pixelenv.task.task import make_task
 PolicyLike = str | os.PathLike[str] | Action | Player | Policy
 BASELINES = {"random": Random, "greedy-oracle": GreedyOracle}
 SHIPPED = {
-    "photo": ("photo-wild2", "photo-wild"),
+    "photo": ("photo-effort", "photo-wild2", "photo-wild"),
     "fast": ("fast-wild2", "fast-wild"),
     **{name: (name,) for name in ("seven", "filters-15", "filters-25", "filters-50")},
 }
 """Each name's files, the newest first. A released file never changes, so a name moves on to new
 ones, at the scales that they exist for."""
+PHOTO_EFFORT = 0.03
+"""The most at which `photo` is twice as fast as SMFANet (see docs/speed.md)."""
 
 
 def load_policy(policy: PolicyLike, scale: int = 4) -> Player:
@@ -106,5 +108,5 @@ def _single(action: Action, scale: int, name: str) -> SingleAction:
 @cache
 def _shipped(name: str, scale: int) -> Agent:
     agent = Agent.from_checkpoint(read_checkpoint(shipped_file(name, scale)))
-    agent.name = name
+    agent.name, agent.effort = name, PHOTO_EFFORT if name == "photo" else 1.0
     return agent

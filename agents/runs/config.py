@@ -70,8 +70,6 @@ class TrainConfig:
     """The share of crops that is turned grey."""
     text: Share = 0.0
     """The share of crops that is drawn text in place of a photo."""
-    fabric: Share = 0.0
-    """The share of crops that is partly covered with finely striped cloth, which makes moiré."""
     soft: Share = 0.0
     """The share of crops whose truth is softened, as a photo that is out of focus is."""
     real: Share = 0.05

@@ -11,7 +11,7 @@ from pixelenv.errors import PixelenvError
 from pixelenv.images.degrade import Degradation, degrade
 from pixelenv.images.library import Library
 from pixelenv.images.stages import lens_blur
-from pixelenv.images.synthetic import periodic_pattern, text_page, with_fabric
+from pixelenv.images.synthetic import periodic_pattern, text_page
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,6 @@ class Augmentation:
 
     grey: float = 0.0
     text: float = 0.0
-    fabric: float = 0.0
     synthetic: float = 0.0
     swap_colours: float = 0.0
     soft: float = 0.0
@@ -68,8 +67,6 @@ class Crops:
         image, truth = self._cut(*self.truths.draw(rng), rng)
         if image is not None:
             return image, truth
-        if happens(shares.fabric):
-            truth = with_fabric(truth, self.scale, rng)
         if happens(shares.swap_colours):
             truth = cv2.cvtColor(truth, cv2.COLOR_RGB2BGR)
         if happens(shares.soft):

@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw, ImageFont
 OVERSAMPLING = 2
 PERIODS = (1.3, 10)
 """In input pixels. Below 2, stripes are too fine for the input to hold."""
-FABRIC_PERIODS = (1.3, 3.5)
 LETTERS = list(
     string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " " * 20 + ".,()"
 )
@@ -46,24 +45,3 @@ def periodic_pattern(side: int, scale: int, rng: np.random.Generator) -> np.ndar
     )
     sharp = cv2.resize(colours.take(index, axis=0), (side, side), interpolation=cv2.INTER_AREA)
     return cv2.GaussianBlur(sharp, (0, 0), rng.uniform(0.3, 0.8) * scale / 4)
-
-
-def with_fabric(photo: np.ndarray, scale: int, rng: np.random.Generator) -> np.ndarray:
-    """The photo, (H, W, 3) uint8, with part of it under finely striped, folded cloth. A lens leaves
-    such stripes no harmonics, so nothing tells a network whether their period is an alias."""
-    height, width = photo.shape[:2]
-
-    def field(knots: int) -> np.ndarray:
-        coarse = rng.standard_normal((knots, knots), np.float32)
-        return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_LANCZOS4)
-
-    (y, x), angle = np.indices((height, width), np.float32), rng.uniform(0, np.pi)
-    along = x * np.cos(angle).item() + y * np.sin(angle).item()
-    along += field(3) * width * rng.uniform(0, 0.07)
-    period = scale * np.exp(rng.uniform(*np.log(FABRIC_PERIODS))).item()
-    contrast = rng.uniform(0.1, 0.6) * (1 + 0.35 * field(4)).clip(0)
-    shade = (1 + contrast * np.sin(along * (2 * np.pi / period))) * (1 + 0.15 * field(5))
-    cloth = shade[..., None] * (rng.uniform(60, 190) + rng.normal(0, 15, 3))
-    cloth += rng.normal(0, rng.uniform(0, 4), (height, width, 1))
-    cover = (field(3) * 12 + 2).clip(0, 1)[..., None]
-    return (photo + cover * (cloth - photo)).clip(0, 255).astype(np.uint8)

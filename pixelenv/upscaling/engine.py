@@ -216,6 +216,7 @@ class _Job:
                 place=(window, padding, first, channels),
                 meter=self.meter,
                 effort=upscaler.effort,
+                careful=upscaler.careful,
                 final_choices=player.steady,
             )
             episode = Episode(scene)

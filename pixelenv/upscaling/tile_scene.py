@@ -13,6 +13,7 @@ from torch import Tensor
 from pixelenv.actions.action import Action
 from pixelenv.actions.lookup import lighter_of
 from pixelenv.task.scene import Scene, on_grid
+from pixelenv.upscaling.moire import is_for_aliased_input, without_moire
 from pixelenv.upscaling.routing import change_by, per_cell, refine, worthiest
 from pixelenv.upscaling.tiles import Box
 
@@ -44,6 +45,7 @@ class TileScene(Scene):
     """Which part of the image this is."""
     meter: Meter
     effort: float
+    careful: bool
     worth: Tensor | None = None
     """What a heavy network gains for each unit of its twin's change, if that was learnt."""
     final_choices: bool
@@ -64,7 +66,9 @@ class TileScene(Scene):
             part = self._shared_or_computed(lighter_of(action) if is_routed else action, box)
             gaps = [box.left, width - box.right, box.top, height - box.bottom]
             whole = F.pad(part, [gap * self.task.scale for gap in gaps]) if any(gaps) else part
-            self.outputs[action] = self._refined(action, whole, wanted) if is_routed else whole
+            whole = self._refined(action, whole, wanted) if is_routed else whole
+            is_mended = self.careful and is_for_aliased_input(action)
+            self.outputs[action] = without_moire(whole, self) if is_mended else whole
         return self.outputs[action]
 
     def _refined(self, action: Action, light: Tensor, wanted: Tensor | None) -> Tensor:
