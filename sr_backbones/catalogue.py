@@ -33,6 +33,8 @@ class Backbone:
     """It reads the input and is told the scale; otherwise it refines an enlargement."""
     lighter: str | None = None
     """A cheaper network for the same kind of input."""
+    int8: bool = True
+    """It may run in int8, if it has such a form. Deblurring would amplify the rounding."""
 
 
 BACKBONES = {
@@ -50,7 +52,9 @@ KINDS: dict[str, tuple[int, ...]] = {"robust": RESTORING, "wild": RESTORING, "bl
 KINDS |= {"area": SCALES, "soft": SCALES, "alias": SCALES}
 for _kind, _scales in KINDS.items():
     _light = f"edsr-lite-{_kind}"
-    BACKBONES[_light] = Backbone(partial(EDSRLite, scales=_scales), 13, _scales)
+    BACKBONES[_light] = Backbone(
+        partial(EDSRLite, scales=_scales), 13, _scales, int8=_kind != "blur"
+    )
     BACKBONES[f"adfsr-{_kind}"] = Backbone(
         partial(ADFSR, scales=_scales), 30, _scales, lighter=_light
     )

@@ -29,8 +29,8 @@ SHIPPED = {
 }
 """Each name's files, the newest first. A released file never changes, so a name moves on to new
 ones, at the scales that they exist for."""
-PHOTO_EFFORT = 0.03
-"""The most at which `photo` is twice as fast as SMFANet (see docs/speed.md)."""
+PHOTO_EFFORT = 0.04
+"""Leaves `photo` a little over twice as fast as SMFANet (see docs/speed.md)."""
 
 
 def load_policy(policy: PolicyLike, scale: int = 4) -> Player:

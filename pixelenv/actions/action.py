@@ -19,9 +19,11 @@ from pixelenv.errors import PixelenvError, one_line
 from pixelenv.hardware import move, precision, reduced_precision
 from pixelenv.images.resize import mirror_padded
 from pixelenv.images.tensors import luma, to_array, to_tensor
+from pixelenv.sr_backbones.catalogue import BACKBONES
 
 Reads = Literal["input", "base", "current"]
 Takes = Literal["tensor", "float32", "uint8"]
+
 SCALES = (1, 2, 3, 4)
 PADDED_MULTIPLES = (8, 64)
 OUTSIDE_MARGIN = 20
@@ -205,7 +207,8 @@ class Action:
             images = tuple(image.clone() for image in images)
         if not self.bfloat16:
             return call(*images)
-        fast = int8_form(function, images[0], scale) if self.backbone else None
+        suits_int8 = self.backbone and BACKBONES[self.backbone].int8
+        fast = int8_form(function, images[0], scale) if suits_int8 else None
         with reduced_precision(device):
             if fast is not None:
                 with suppress(OutOfRange):

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -74,3 +75,13 @@ def test_dithering_which_would_overflow_a_byte_comes_out_right(photo, name):
     image[8:24, 8:24] = np.array(Image.fromarray(photo[:16, :16]).convert("1").convert("RGB"))
     fast, exact = (pixelenv.upscale(image, 4, name, precision=p) for p in ("fast", "float32"))
     assert np.abs(exact - fast.astype(float)).max() < 8
+
+
+def test_deblurring_loses_nothing_to_rounding(photo):
+    truth = cv2.GaussianBlur(photo, (0, 0), 2)
+    blurred = shrink(cv2.GaussianBlur(truth, (0, 0), 3.2), 4)
+    fast, exact = (
+        psnr(truth, pixelenv.upscale(blurred, 4, "edsr-lite-blur", precision=precision))
+        for precision in ("fast", "float32")
+    )
+    assert fast > exact - 0.05

@@ -15,6 +15,7 @@ from pixelenv import PixelenvError
 from pixelenv.images.degrade import parse_degradation
 from pixelenv.images.resize import enlarge, shrink
 from pixelenv.upscaling.engine import Upscaler
+from pixelenv.upscaling.moire import stripes
 from pixelenv.upscaling.routing import per_cell, refine, worthiest
 from pixelenv.upscaling.tile_scene import Meter
 from pixelenv.upscaling.tiles import even_grid
@@ -213,6 +214,23 @@ def test_shipped_policies_beat_bicubic(photo, policy, spec, scale):
     small = degraded(spec, photo, scale)
     ours, bicubic = (psnr(photo, pixelenv.upscale(small, scale, p)) for p in (policy, "bicubic"))
     assert ours > bicubic + 0.3
+
+
+@pytest.mark.parametrize("policy", ["edsr-lite-alias", "adfsr-wild"])
+def test_stripes_too_fine_for_the_input_are_not_sharpened_into_moire(policy):
+    y, x = np.indices((96, 96))
+    wave = 128 + 60 * np.sin((x + 0.3 * y) * 2 * np.pi / 3.2)
+    truth = wave.astype(np.uint8)[..., None].repeat(3, 2)
+    small = cv2.resize(truth, (48, 48), interpolation=cv2.INTER_CUBIC)
+    ours, plain = (psnr(truth, pixelenv.upscale(small, 2, p)) for p in (policy, "bicubic"))
+    unmended = Upscaler(pixelenv.load_policy(policy, 2), torch.device("cpu"), careful=False)
+    assert psnr(truth, unmended(small)) < plain - 0.2 < ours
+
+
+def test_neither_noise_nor_a_lone_edge_is_taken_for_stripes():
+    noise = np.random.default_rng(0).normal(0.5, 0.1, (64, 64)).astype(np.float32)
+    line = np.eye(64, dtype=np.float32)
+    assert stripes(noise).mean() < 0.02 and not stripes(line).any()
 
 
 def test_photo_treats_two_halves_apart_for_about_one_pass(photo):
