@@ -33,8 +33,6 @@ class PolicyNetwork(nn.Module):
     """The weights that have a row for each action, with that axis. Further rows are the value's."""
     per_step: ClassVar[tuple[str, ...]] = ()
     """The weights whose first axis is the step."""
-    added_layers: ClassVar[tuple[str, ...]] = ()
-    """Those that stay fresh if the network that it starts from lacks them."""
 
     def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
         """Logits (N, actions, H, W) and values (N, H, W), on the output's grid or the input's."""

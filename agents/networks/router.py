@@ -71,7 +71,6 @@ class EffortRouter(BlindRouter):
     detail in each block. It can start from a trained `BlindRouter`."""
 
     knows_worth = True
-    added_layers = ("worth",)
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)

@@ -22,7 +22,9 @@ def transfer_weights(start: Checkpoint, network: PolicyNetwork, task: Task) -> N
         )
     for key in set(network.per_step) & set(weights):
         weights[key] = weights[key][torch.arange(task.steps).clamp_max(len(weights[key]) - 1)]
-    weights = {k: v for k, v in fresh.items() if k.startswith(network.added_layers)} | weights
+    # A router may start from one that has no layers for worth, and the other way round.
+    weights = {k: v for k, v in weights.items() if k in fresh or not k.startswith("worth.")}
+    weights = {k: v for k, v in fresh.items() if k.startswith("worth.")} | weights
     rows = [_row_of(action, stored) for action in task.actions]
     for key, axis in network.action_axes.items():
         if key in weights:

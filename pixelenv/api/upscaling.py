@@ -47,7 +47,7 @@ def upscale(
 
     The array is (H, W), or (H, W, C) with grey, grey and alpha, RGB or RGBA; of uint8, uint16, or
     floats from 0 to 1. Give a `scale` of up to 16 (by default 4), or a `width`, a `height` or both.
-    An `effort` of 1 gives the best picture, and takes the default policy ten times as long.
+    An `effort` of 1 gives the best picture, and takes the default policy several times as long.
 
     With `out` it takes files and folders, as `pixelenv upscale` does, and returns an `Outcome`
     that lists what was `written`, `skipped` and `failed`.

@@ -29,8 +29,7 @@ def is_for_aliased_input(action: Action) -> bool:
 
 
 def without_moire(result: Tensor, scene: Scene) -> Tensor:
-    found = stripes(luma(scene.input)[0].float().cpu().numpy())
-    if scene.task.scale == 1 or not found.any():
+    if scene.task.scale == 1 or not (found := stripes(luma(scene.input)[0].cpu().numpy())).any():
         return result
     weight = torch.from_numpy(found).to(result.device)[None, None]
     return result.lerp(scene.base, soft(weight, scene.task.scale))

@@ -319,3 +319,8 @@ def test_frozen_layers_keep_the_weights_that_they_started_from(learner_for):
     for layers, cause in ([*frozen, "worth"], "leave one to learn"), (["tail"], "no layer named"):
         with pytest.raises(pixelenv.PixelenvError, match=cause):
             learner_for(**settings, freeze=layers)
+
+
+def test_a_router_without_worth_can_start_from_photo(learner_for):
+    network = learner_for(network="blind-router", init="photo").setup.agent.network
+    assert network.estimate.weight.equal(pixelenv.load_policy("photo").network.estimate.weight)
