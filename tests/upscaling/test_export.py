@@ -21,7 +21,9 @@ IN_CI = ("espcn",)
         for name in (*BACKBONES, "fast", "seven", "photo", "a run", "a short drfan")
     ],
 )
-def test_onnx_runtime_agrees_with_torch_at_other_sizes(photo, policy, request):
+def test_onnx_runtime_agrees_with_torch_at_other_sizes(photo, policy, request, monkeypatch):
+    # An exported graph does not mend stripes.
+    monkeypatch.setattr("pixelenv.upscaling.tile_scene.is_for_aliased_input", lambda action: False)
     import onnxruntime
 
     policy = request.getfixturevalue("run") if policy == "a run" else policy
@@ -33,7 +35,7 @@ def test_onnx_runtime_agrees_with_torch_at_other_sizes(photo, policy, request):
     for height, width in ((31, 18), (64, 70), (2, 3)):
         image = photo[:height, :width].astype(np.float32) / 255
         [[result]] = session.run(None, {"image": image.transpose(2, 0, 1)[None]})
-        expected = pixelenv.upscale(image, 4, policy, precision="float32")
+        expected = pixelenv.upscale(image, 4, policy, effort=1, precision="float32")
         assert np.abs(result.transpose(1, 2, 0) - expected).mean() < 0.3 / 255
     if policy != "a short drfan":  # which, as a user's action, is not mended
         red = np.zeros((1, 3, 20, 20), np.float32) + np.float32([1, 0, 0])[:, None, None]
