@@ -66,9 +66,9 @@ def work(worker: int, state: WorkerState, report: Callable[[Metrics], None]) -> 
     learner, reported = Learner(state.setup, shared, worker, device), 0.0
     while not state.is_over_for(worker):
         number = state.start.updates + state.updates[worker]
-        if not learner.compute_gradients(number, state.total_updates(), state.must_stop):
+        total = state.total_updates()
+        if not learner.update(number, total, state.budget.rate(total), must_stop=state.must_stop):
             break
-        learner.apply_gradients(state.budget.rate(state.total_updates()))
         state.updates[worker] += 1
         state.decisions[worker] = learner.decisions
         if time.monotonic() - reported > REPORT_SECONDS:
@@ -88,7 +88,8 @@ def train_asynchronously(job: Job[A3CConfig], setup: Setup, held_out: Sequence[P
     counts = RawArray("q", workers), RawArray("q", workers)
     shared = _shared_model(setup, config, memory)
     shared.start(job.optimiser_state)
-    monitor = Monitor(job, PolicyModel(setup, shared.adam, held_out, here), {"workers": workers})
+    model = PolicyModel(setup, shared.optimiser_state, held_out, here)
+    monitor = Monitor(job, model, {"workers": workers})
     state = WorkerState(
         setup, config, device, replace(progress), monitor.budget, memory, *counts, stop
     )

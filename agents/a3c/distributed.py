@@ -48,15 +48,19 @@ def train_distributed(job: Job[A3CConfig], setup: Setup, held_out: Sequence[Pair
     rank, world = rank_and_world()
     setup.to(device)
     memory = torch.zeros(SharedModel.size(setup.modules()), device=device)
-    # Before the group exists: the first optimiser imports parts of torch that would keep the
-    # group alive, and gloo's threads then abort the process as it exits.
     shared = SharedModel(setup.modules(), config, memory)
     shared.start(job.optimiser_state)
     learner, earlier_steps = Learner(setup, shared, rank, device), progress.pixel_steps
+
+    def average() -> None:
+        with _naming_a_lost_rank(job.run):
+            _average_gradients(shared.own, world)
+
     with process_group(device), threads(config.threads or torch.get_num_threads()):
         dist.broadcast(memory, 0)
         shared.pull()
-        monitor = Monitor(job, PolicyModel(setup, shared.adam, held_out, device), {"ranks": world})
+        model = PolicyModel(setup, shared.optimiser_state, held_out, device)
+        monitor = Monitor(job, model, {"ranks": world})
         with monitor.watching() if rank == 0 else nullcontext():
             while True:
                 orders = memory.new_tensor(
@@ -67,10 +71,7 @@ def train_distributed(job: Job[A3CConfig], setup: Setup, held_out: Sequence[Pair
                 stop, rate = orders.tolist()
                 if stop:
                     break
-                learner.compute_gradients(progress.updates, progress.updates)
-                with _naming_a_lost_rank(job.run):
-                    _average_gradients(shared.own, world)
-                learner.apply_gradients(rate)
+                learner.update(progress.updates, progress.updates, rate, agree=average)
                 shared.pull()
                 progress.updates += 1
                 progress.pixel_steps = earlier_steps + learner.decisions * world

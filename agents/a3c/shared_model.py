@@ -1,21 +1,24 @@
 """The one copy of the weights and of Adam's state that every worker updates."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
-from pixelenv.agents.common.muon import Muon, is_dense
-from pixelenv.agents.common.optimisation import named_state
+from pixelenv.agents.common.muon import is_dense, muon
 from pixelenv.agents.runs.config import A3CConfig
 
-ADAM_STATE = ("exp_avg", "exp_avg_sq")
+ADAM_STATE = ("exp_avg", "exp_avg_sq", "step")
+ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
 
 
 class SharedModel:
     """All of it is views of one flat tensor, which may be shared memory. Nothing is locked.
 
-    `modules` are this process's own copies, the policy's first.
+    `modules` are this process's own copies, the policy's first. The optimisers are called as
+    functions, since making one of torch's objects imports its compiler, which takes seconds.
     """
 
     def __init__(self, modules: Sequence[nn.Module], config: A3CConfig, memory: Tensor) -> None:
@@ -29,19 +32,16 @@ class SharedModel:
         )
         self.weights = [next(views) for _ in self.own]
         self.buffers = [next(views) for _ in self.own_buffers]
-        policy = len(list(modules[0].parameters()))
-        self.rates = (config.lr, config.backbone_lr)
-        groups = [{"params": self.weights[:policy]}, {"params": self.weights[policy:]}]
-        self.adam = torch.optim.Adam(groups, fused=True)
-        self.dense = [
-            w for w in self.weights[:policy] if config.optimizer == "muon" and is_dense(w)
+        self.moments = {w: [next(views) for _ in ADAM_STATE] for w in self.weights}
+        """Muon keeps its momentum in Adam's first, so that it is shared and saved alike."""
+        count = len(list(modules[0].parameters()))
+        policy, tuned = self.weights[:count], self.weights[count:]
+        by_muon = {w for w in policy if config.optimizer == "muon" and is_dense(w)}
+        self.groups = [
+            (self._muon, [w for w in policy if w in by_muon], config.lr),
+            (self._adam, [w for w in policy if w not in by_muon], config.lr),
+            (self._adam, tuned, config.backbone_lr),
         ]
-        self.muon = Muon([{"params": self.dense}])
-        for weight in self.weights:  # Adam would otherwise make its state, unshared, on first use
-            self.adam.state[weight] = {name: next(views) for name in (*ADAM_STATE, "step")}
-        for weight in self.dense:  # in Adam's place for it, so it is shared and saved alike
-            momentum = self.adam.state[weight]["exp_avg"].flatten(1)
-            self.muon.state[weight] = {"momentum_buffer": momentum}
 
     @staticmethod
     def size(modules: Sequence[nn.Module]) -> int:
@@ -52,8 +52,15 @@ class SharedModel:
         """Takes this process's weights, and a resumed run's state."""
         torch._foreach_copy_(self.weights + self.buffers, self.own + self.own_buffers)
         if optimiser_state:
-            for name, tensor in named_state(self.adam).items():
+            for name, tensor in self.optimiser_state().items():
                 tensor.copy_(optimiser_state[name])
+
+    def optimiser_state(self) -> dict[str, Tensor]:
+        return {
+            f"{index}/{name}": tensor
+            for index, moments in enumerate(self.moments.values())
+            for name, tensor in zip(ADAM_STATE, moments, strict=True)
+        }
 
     @torch.no_grad()
     def pull(self) -> None:
@@ -67,15 +74,20 @@ class SharedModel:
         moved = iter(_moved_as_one(gradients, self.memory.device))
         for weight, own in zip(self.weights, self.own, strict=True):
             weight.grad = None if own.grad is None else next(moved).to(weight).contiguous()
-        for group, full in zip(self.adam.param_groups, self.rates, strict=True):
-            group["lr"] = full * rate
-        if self.dense:
-            self.muon.param_groups[0]["lr"] = self.rates[0] * rate
-            self.muon.step()
-            self.muon.zero_grad()
-        self.adam.step()
+        for optimiser, weights, full_rate in self.groups:
+            if learning := [weight for weight in weights if weight.grad is not None]:
+                optimiser(learning, full_rate * rate)
         for buffer, own_buffer in zip(self.buffers, self.own_buffers, strict=True):
             buffer.copy_(own_buffer)
+
+    def _adam(self, weights: list[Tensor], rate: float) -> None:
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        means, squares, steps = map(list, zip(*(self.moments[w] for w in weights), strict=True))
+        state = means, squares, [], steps
+        adam(weights, gradients, *state, fused=True, amsgrad=False, maximize=False, lr=rate, **ADAM)
+
+    def _muon(self, weights: list[Tensor], rate: float) -> None:
+        muon(weights, [self.moments[weight][0].flatten(1) for weight in weights], rate)
 
 
 def _moved_as_one(tensors: list[Tensor], device: torch.device) -> list[Tensor]:

@@ -13,6 +13,7 @@ from pixelenv.agents.a3c.shared_model import SharedModel
 from pixelenv.agents.common.distribution import PixelCategorical, share_metrics
 from pixelenv.agents.common.optimisation import clip_gradient, seed_from
 from pixelenv.agents.common.setup import Setup
+from pixelenv.agents.common.winograd import use_winograd
 from pixelenv.agents.networks.base import PolicyNetwork
 from pixelenv.agents.runs.config import A3CConfig
 from pixelenv.agents.runs.monitor import Metrics
@@ -91,47 +92,75 @@ class Learner:
         setup.agent.network.train()
         for module in setup.modules()[1:]:
             module.requires_grad_()
+        use_winograd(*setup.modules(), *([setup.vgg] if setup.vgg else []))
         frozen = [source for source in task.sources if source.cost and source not in setup.tuned]
         reuse = self.config.reuse if any(not source.reads_current for source in frozen) else 1
         self.scenes = SceneStream(task, setup.crops, self.config.batch, self.seed, device, reuse)
         self.unplayed = SceneStream(
             task, setup.crops, self.config.unplayed, [*self.seed, 2], device
         )
+        # A network that reads the current image would have to run again in a replay.
+        can_replay = setup.tuned and not any(s.cost and s.reads_current for s in task.sources)
+        self.replays = self.config.replays if can_replay else 0
+        self.batches: dict[int, Scene] = {}
+        """Those of this update, for its replays."""
         self.decisions = 0
         """How many its agents have made."""
         self.metrics = Metrics()
         """Of the last batch."""
 
-    def compute_gradients(
-        self, number: int, total_updates: int, must_stop: Callable[[], bool] | None = None
+    def update(
+        self,
+        number: int,
+        total_updates: int,
+        rate: float,
+        must_stop: Callable[[], bool] = lambda: False,
+        agree: Callable[[], None] = lambda: None,
     ) -> bool:
-        """Leaves them in this worker's modules. False if it had to stop between two batches."""
-        config = self.config
+        """False if it had to stop between two batches. `rate` is the schedule's factor on the
+        learning rate, and `agree` may change the gradients before they are applied."""
+        for replay in range(1 + self.replays):
+            if not self.compute_gradients(number, total_updates, must_stop, replay):
+                return replay > 0
+            agree()
+            self.shared.push(rate)
+        self.metrics["train/learning_rate"] = self.config.lr * rate
+        return True
+
+    def compute_gradients(
+        self,
+        number: int,
+        total_updates: int,
+        must_stop: Callable[[], bool] = lambda: False,
+        replay: int = 0,
+    ) -> bool:
+        """Leaves them in this worker's modules. In a replay only the policy learns."""
+        config, tuned = self.config, [] if replay else self.setup.tuned
         self.shared.pull()
         for module in self.setup.modules():
             module.zero_grad()
-        with seeded(seed_from([*self.seed, number]), self.device):
+        with seeded(seed_from([*self.seed, number, replay]), self.device):
             for part in range(config.accumulate):
-                if part and must_stop and must_stop():
+                if part and must_stop():
                     return False
                 index = number * config.accumulate + part
-                loss = self._loss(self.scenes[index], config.entropy_weight_at(total_updates))
+                scene = self.batches[part] if replay else self.scenes[index]
+                scene.forget(tuned)
+                episode = Episode(scene, tuned)
+                loss = self._loss(episode, config.entropy_weight_at(total_updates))
                 if config.unplayed and config.estimate_weight:
                     loss = loss + self._unplayed_loss(self.unplayed[index])
                 (loss / config.accumulate).backward()
+                scene.detach(tuned)
+                if self.replays:
+                    self.batches[part] = scene
         # Apart, or the backbones' large gradients would scale the policy's away.
         for module in self.setup.modules():
             clip_gradient(module, config.gradient_clip)
         return True
 
-    def apply_gradients(self, rate: float) -> None:
-        """`rate` is the schedule's factor on the learning rate."""
-        self.shared.push(rate)
-        self.metrics["train/learning_rate"] = self.config.lr * rate
-
-    def _loss(self, scene: Scene, entropy_weight: float) -> Tensor:
+    def _loss(self, episode: Episode, entropy_weight: float) -> Tensor:
         config, network = self.config, self.setup.agent.network
-        episode = Episode(scene, self.setup.tuned)
         rollout = play_episodes(network, episode, config.reward_scale)
         returns = discounted_returns(rollout.rewards, config.discount, network.spread)
         entropies = torch.stack([each.entropy() for each in rollout.distributions])
@@ -144,9 +173,8 @@ class Learner:
             entropy_weight,
         )
         losses |= auxiliary_losses(self.setup, episode, rollout.distributions[0].logits)
-        scene.forget(self.setup.tuned)
         self.decisions += returns.numel()
-        self.metrics = _metrics(losses, rollout, entropies, episode)
+        self.metrics |= _metrics(losses, rollout, entropies, episode)
         return torch.stack(list(losses.values())).sum()
 
     def _unplayed_loss(self, scene: Scene) -> Tensor | int:

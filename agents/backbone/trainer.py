@@ -9,6 +9,7 @@ from pixelenv.agents.backbone.optimisers import BackboneOptimiser
 from pixelenv.agents.common.crop_scores import batched_scenes, bicubic_psnr, mean_psnr
 from pixelenv.agents.common.data import Data
 from pixelenv.agents.common.optimisation import clip_gradient, freeze, seed_from
+from pixelenv.agents.common.winograd import use_winograd
 from pixelenv.agents.runs.config import BackboneConfig
 from pixelenv.agents.runs.job import Job
 from pixelenv.agents.runs.monitor import Metrics, Monitor, Validation
@@ -129,4 +130,5 @@ def _made_trainable(network: nn.Module, config: BackboneConfig) -> nn.Module:
     if config.compile:  # block by block, so that all blocks and scales share one compilation
         for block in getattr(network, "body", [network]):
             block.compile(dynamic=False)
+    use_winograd(network)
     return network.train()

@@ -5,7 +5,7 @@ torch's own always computes in bfloat16. On a CPU without it, that takes a quart
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -48,23 +48,27 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            alike = defaultdict(list)
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    alike[weight.shape].append(weight)
-            for weights in alike.values():
-                self._step(weights, group["lr"])
+            weights = [weight for weight in group["params"] if weight.grad is not None]
+            for weight in weights:
+                if not self.state[weight]:
+                    self.state[weight]["momentum_buffer"] = weight.new_zeros(weight.shape).flatten(
+                        1
+                    )
+            muon(weights, [self.state[w]["momentum_buffer"] for w in weights], group["lr"])
 
-    def _step(self, weights: list[Tensor], rate: float) -> None:
-        gradients = torch.stack([w.grad for w in weights if w.grad is not None]).flatten(2)
-        for weight in weights:
-            if not self.state[weight]:
-                self.state[weight]["momentum_buffer"] = torch.zeros_like(gradients[0])
-        means = [self.state[weight]["momentum_buffer"] for weight in weights]
+
+def muon(weights: Sequence[Tensor], momenta: Sequence[Tensor], rate: float) -> None:
+    """One step, in place. Weights of one shape are done as a batch."""
+    alike = defaultdict(list)
+    for weight, momentum in zip(weights, momenta, strict=True):
+        alike[weight.shape].append((weight, weight.grad, momentum))
+    for members in alike.values():
+        batch, each_gradient, means = map(list, zip(*members, strict=True))
+        gradients = torch.stack(each_gradient).flatten(2)
         torch._foreach_lerp_(means, gradients.unbind(), 1 - MOMENTUM)
         directions = orthogonalised(gradients.lerp(torch.stack(means), MOMENTUM))
         # Steps of the size that Adam takes, so one rate suits both (Liu et al. 2025).
         size = 0.2 * math.sqrt(max(gradients.shape[1:]))
-        stacked = torch.stack(weights)
+        stacked = torch.stack(batch)
         steps = (size * directions.reshape(stacked.shape)).add_(stacked, alpha=WEIGHT_DECAY) * rate
-        torch._foreach_sub_(weights, steps.unbind())
+        torch._foreach_sub_(batch, steps.unbind())

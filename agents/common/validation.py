@@ -1,6 +1,7 @@
 """Scoring a policy, while it trains, on fixed crops."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -10,7 +11,6 @@ from torch import Tensor, nn
 from pixelenv.actions.action import Action
 from pixelenv.actions.colours import paint
 from pixelenv.agents.common.crop_scores import batched_scenes, bicubic_psnr, mean_psnr
-from pixelenv.agents.common.optimisation import named_state
 from pixelenv.agents.common.setup import Setup
 from pixelenv.agents.runs.monitor import Validation
 from pixelenv.checkpoint import Checkpoint
@@ -28,11 +28,11 @@ class PolicyModel:
     def __init__(
         self,
         setup: Setup,
-        optimiser: torch.optim.Optimizer,
+        optimiser_state: Callable[[], dict[str, Tensor]],
         pairs: Sequence[Pair],
         device: torch.device,
     ) -> None:
-        self.setup, self.agent, self.optimiser = setup, setup.agent, optimiser
+        self.setup, self.agent, self._optimiser_state = setup, setup.agent, optimiser_state
         self.scenes = batched_scenes(self.agent.task, pairs, device)
         self._bicubic = bicubic_psnr(self.scenes)
         self._alone: dict[Action, float] = {}
@@ -50,28 +50,36 @@ class PolicyModel:
             checkpoint.load_into(action.module, f"actions/{self.agent.task.sources[action][0]}")
 
     def optimiser_state(self) -> dict[str, Tensor]:
-        return named_state(self.optimiser)
+        return self._optimiser_state()
 
     @torch.no_grad()
     def validate(self) -> Validation:
         tuned, network = self.setup.tuned, self.agent.network
+        started = time.monotonic()
+        self._score_alone(
+            [a for a in self.agent.actions if a not in self._alone and a.source not in tuned]
+        )
+        one_off_seconds = time.monotonic() - started
         was_training = network.training
         network.eval()
         for scene in self.scenes:
             scene.forget(tuned)
         results, objectives, maps = zip(*map(self._play, self.scenes), strict=True)
         network.train(was_training)
-        for action in self.agent.actions:
-            if action.source in tuned or action not in self._alone:
-                alone = [Episode(scene).outcome(action) for scene in self.scenes]
-                self._alone[action] = mean_psnr(alone, self.scenes)
+        self._score_alone([action for action in self.agent.actions if action.source in tuned])
         best = max(self._alone, key=self._alone.__getitem__)
         psnr = {
             "policy": mean_psnr(results, self.scenes),
             f"best single action ({best.name})": self._alone[best],
             "bicubic": self._bicubic,
         }
-        return Validation(fmean(objectives), psnr, self._picture(results[0], maps[0]))
+        picture = self._picture(results[0], maps[0])
+        return Validation(fmean(objectives), psnr, picture, one_off_seconds)
+
+    def _score_alone(self, actions: Sequence[Action]) -> None:
+        for action in actions:
+            alone = [Episode(scene).outcome(action) for scene in self.scenes]
+            self._alone[action] = mean_psnr(alone, self.scenes)
 
     def _play(self, scene: Scene) -> tuple[Tensor, float, list[Tensor]]:
         episode, objective, choices = Episode(scene), 0.0, []

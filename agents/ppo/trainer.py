@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
@@ -9,7 +10,7 @@ from stable_baselines3.common.logger import Logger
 
 from pixelenv.agents.common.action_maps import draw_action_maps
 from pixelenv.agents.common.distribution import share_metrics
-from pixelenv.agents.common.optimisation import load_named_state
+from pixelenv.agents.common.optimisation import load_named_state, named_state
 from pixelenv.agents.common.setup import Setup, prepare
 from pixelenv.agents.common.validation import PolicyModel
 from pixelenv.agents.runs.config import PPOConfig
@@ -95,7 +96,8 @@ def train_ppo(job: Job[PPOConfig]) -> None:
     model.policy.network.load_state_dict(agent.network.state_dict())
     agent.network = model.policy.network
     load_named_state(model.policy.optimizer, job.optimiser_state)
-    monitor = Monitor(job, PolicyModel(setup, model.policy.optimizer, held_out.pairs, device))
+    optimiser_state = partial(named_state, model.policy.optimizer)
+    monitor = Monitor(job, PolicyModel(setup, optimiser_state, held_out.pairs, device))
     model.lr_schedule = lambda _: config.lr * monitor.budget.rate(progress.updates)
     model.set_logger(Logger(None, []))
     with monitor.watching():

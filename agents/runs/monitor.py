@@ -37,6 +37,8 @@ class Validation:
     psnr: dict[str, float]
     """The trained model's, first, and what it is compared with."""
     picture: np.ndarray | None = None
+    one_off_seconds: float = 0.0
+    """Time that later validations will not need again."""
 
 
 class Model(Protocol):
@@ -149,7 +151,7 @@ class Monitor:
             self._checkpoint().write(self.run.best)
         self._note = f"{next(iter(result.psnr.values())):.2f} dB"
         self._validated, self._validated_updates = self.budget.elapsed(), progress.updates
-        self._validation_seconds = self._validated - started
+        self._validation_seconds = self._validated - started - result.one_off_seconds
         return result
 
     def _rescore_best(self) -> None:
