@@ -35,6 +35,8 @@ class Backbone:
     """A cheaper network for the same kind of input."""
     int8: bool = True
     """It may run in int8, if it has such a form. Deblurring would amplify the rounding."""
+    meets_aliasing: bool = False
+    """It is for input that may not have been filtered, whose stripes may have a false period."""
 
 
 BACKBONES = {
@@ -52,12 +54,9 @@ KINDS: dict[str, tuple[int, ...]] = {"robust": RESTORING, "wild": RESTORING, "bl
 KINDS |= {"area": SCALES, "soft": SCALES, "alias": SCALES}
 for _kind, _scales in KINDS.items():
     _light = f"edsr-lite-{_kind}"
-    BACKBONES[_light] = Backbone(
-        partial(EDSRLite, scales=_scales), 13, _scales, int8=_kind != "blur"
-    )
-    BACKBONES[f"adfsr-{_kind}"] = Backbone(
-        partial(ADFSR, scales=_scales), 30, _scales, lighter=_light
-    )
+    _twin = partial(Backbone, scales=_scales, meets_aliasing=_kind in ("wild", "alias"))
+    BACKBONES[_light] = _twin(partial(EDSRLite, scales=_scales), 13, int8=_kind != "blur")
+    BACKBONES[f"adfsr-{_kind}"] = _twin(partial(ADFSR, scales=_scales), 30, lighter=_light)
 BACKBONES["edsr-lite-camera"] = Backbone(partial(EDSRLite, scales=(4,)), 13, (4,))
 
 

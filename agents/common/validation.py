@@ -16,8 +16,8 @@ from pixelenv.agents.runs.monitor import Validation
 from pixelenv.checkpoint import Checkpoint
 from pixelenv.images.crops import Pair
 from pixelenv.images.tensors import to_array
+from pixelenv.task.choice import argmax
 from pixelenv.task.episode import Episode
-from pixelenv.task.policy import argmax
 from pixelenv.task.scene import Scene, on_grid
 
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from pixelenv.errors import PixelenvError
+from pixelenv.task.choice import MASKED
 from pixelenv.task.observation import Observation
-from pixelenv.task.policy import MASKED
 from pixelenv.task.task import Task
 
 ESTIMATE = "estimate"

@@ -31,6 +31,8 @@ SHIPPED = {
 ones, at the scales that they exist for."""
 PHOTO_EFFORT = 0.04
 """Leaves `photo` a little over twice as fast as SMFANet (see docs/speed.md)."""
+SEVEN_MARGIN = 2.0
+"""VDSR and MSRCNN differ little, so one of them will mostly do. Chosen on Set14."""
 
 
 def load_policy(policy: PolicyLike, scale: int = 4) -> Player:
@@ -109,4 +111,6 @@ def _single(action: Action, scale: int, name: str) -> SingleAction:
 def _shipped(name: str, scale: int) -> Agent:
     agent = Agent.from_checkpoint(read_checkpoint(shipped_file(name, scale)))
     agent.name, agent.effort = name, PHOTO_EFFORT if name == "photo" else 1.0
+    if name == "seven":
+        agent.least_margin = SEVEN_MARGIN
     return agent

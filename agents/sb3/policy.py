@@ -12,8 +12,8 @@ from pixelenv.actions.lookup import find_action
 from pixelenv.agents.common.distribution import PixelCategorical
 from pixelenv.agents.networks.registry import build_network
 from pixelenv.errors import PixelenvError
+from pixelenv.task.choice import argmax
 from pixelenv.task.observation import PackedObservation
-from pixelenv.task.policy import argmax
 from pixelenv.task.task import Task
 
 

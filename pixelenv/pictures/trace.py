@@ -17,8 +17,9 @@ from pixelenv.images.degrade import Degradation, degrade
 from pixelenv.images.resize import crop_to_multiple, enlarge
 from pixelenv.images.tensors import to_array, to_tensor
 from pixelenv.scoring.metrics import batch_psnr
+from pixelenv.task.choice import choose
 from pixelenv.task.episode import Episode
-from pixelenv.task.policy import Player, choose
+from pixelenv.task.policy import Player
 from pixelenv.task.reward import fall_in_error
 from pixelenv.task.scene import on_grid
 from pixelenv.task.task import RewardFunction, Task

@@ -11,13 +11,10 @@ from pixelenv.actions.lookup import ActionLike
 from pixelenv.errors import PixelenvError
 from pixelenv.hardware import move
 from pixelenv.images.tensors import luma
+from pixelenv.task.choice import MASKED, argmax, choose
 from pixelenv.task.episode import Episode
 from pixelenv.task.observation import Observation
-from pixelenv.task.reward import LEAST_SHARE
 from pixelenv.task.task import Task, make_task
-
-MASKED = -1e9
-"""In place of a logit of minus infinity, which would make entropies and gradients NaN."""
 
 
 @runtime_checkable
@@ -141,13 +138,6 @@ class GreedyOracle(Player):
         return argmax(-torch.stack(errors, dim=1))
 
 
-def argmax(scores: Tensor) -> Tensor:
-    """Over the actions, and thirty times as fast on a CPU as torch's. Ties go to the last."""
-    places = torch.arange(scores.shape[1], device=scores.device, dtype=scores.dtype)[:, None, None]
-    below_best = scores - scores.amax(1, keepdim=True)
-    return ((below_best.sign() + 1) * places).amax(1).to(torch.uint8)
-
-
 def play(player: Player, episode: Episode) -> Iterator[Tensor]:
     """Plays the episode, and yields each step's choice once it is taken."""
     choice = None
@@ -159,46 +149,3 @@ def play(player: Player, episode: Episode) -> Iterator[Tensor]:
             choice = choose(player.decide(episode), episode, player.least_margin)
             episode.advance(choice)
         yield choice
-
-
-def choose(decision: Tensor, episode: Episode, least_margin: float = 0.0) -> Tensor:
-    """Each pixel's best action, but a network that few of them want, or that they hardly prefer to
-    the others, gives way to their next."""
-    if not decision.is_floating_point():
-        return decision
-    scores = decision.float().contiguous()
-    choice = argmax(scores)
-    costly = [
-        indices
-        for source, indices in episode.task.sources.items()
-        if source.cost and not episode.has_cached(source)
-    ]
-    while len(scores) == 1 and costly and not torch.compiler.is_exporting():
-        counts = torch.bincount(choice.flatten(), minlength=scores.shape[1]).tolist()
-        shares = [(sum(counts[i] for i in indices) / choice.numel(), indices) for indices in costly]
-        rare = [(share, indices) for share, indices in shares if 0 < share < LEAST_SHARE]
-        running = [indices for share, indices in shares if share]
-        if rare:
-            dropped = [min(rare)[1]]
-        elif least_margin and len(running) > 1:
-            idle = [indices for share, indices in shares if not share]
-            margins = [
-                (scores.amax(1) - _without(scores, [indices, *idle]).amax(1)).mean().item()
-                for indices in running
-            ]
-            if min(margins) >= least_margin:
-                break
-            dropped = [running[margins.index(min(margins))], *idle]
-        else:
-            break
-        costly = [indices for indices in costly if indices not in dropped]
-        scores = _without(scores, dropped)
-        choice = argmax(scores)
-    return choice
-
-
-def _without(scores: Tensor, groups: list[list[int]]) -> Tensor:
-    """Puts those actions below every one that is allowed, but above those that are masked."""
-    scores, indices = scores.clone(), [index for group in groups for index in group]
-    scores[:, indices] = scores[:, indices].clamp_max(MASKED / 10)
-    return scores

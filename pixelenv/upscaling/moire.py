@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pixelenv.actions.action import Action
 from pixelenv.images.tensors import luma
-from pixelenv.task.scene import Scene
+from pixelenv.sr_backbones.catalogue import BACKBONES
 from pixelenv.upscaling.artefacts import soft
 
 WINDOW = 9
@@ -24,15 +24,14 @@ FEATHER = 5
 
 
 def is_for_aliased_input(action: Action) -> bool:
-    """The other networks are for input that was filtered, whose stripes are mostly true."""
-    return (action.backbone or "").endswith(("-alias", "-wild"))
+    return action.backbone is not None and BACKBONES[action.backbone].meets_aliasing
 
 
-def without_moire(result: Tensor, scene: Scene) -> Tensor:
-    if scene.task.scale == 1 or not (found := stripes(luma(scene.input)[0].cpu().numpy())).any():
-        return result
-    weight = torch.from_numpy(found).to(result.device)[None, None]
-    return result.lerp(scene.base, soft(weight, scene.task.scale))
+def stripe_weights(image: Tensor, scale: int) -> Tensor | None:
+    """How far each output pixel should go back to the base. None if none should."""
+    if scale == 1 or not (found := stripes(luma(image)[0].cpu().numpy())).any():
+        return None
+    return soft(torch.from_numpy(found).to(image.device)[None, None], scale)
 
 
 def stripes(grey: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +13,7 @@ from torch import Tensor
 from pixelenv.actions.action import Action
 from pixelenv.actions.lookup import lighter_of
 from pixelenv.task.scene import Scene, on_grid
-from pixelenv.upscaling.moire import is_for_aliased_input, without_moire
+from pixelenv.upscaling.moire import is_for_aliased_input, stripe_weights
 from pixelenv.upscaling.routing import change_by, per_cell, refine, worthiest
 from pixelenv.upscaling.tiles import Box
 
@@ -66,10 +66,15 @@ class TileScene(Scene):
             part = self._shared_or_computed(lighter_of(action) if is_routed else action, box)
             gaps = [box.left, width - box.right, box.top, height - box.bottom]
             whole = F.pad(part, [gap * self.task.scale for gap in gaps]) if any(gaps) else part
-            whole = self._refined(action, whole, wanted) if is_routed else whole
-            is_mended = self.careful and is_for_aliased_input(action)
-            self.outputs[action] = without_moire(whole, self) if is_mended else whole
+            whole = self._refined(action, whole, wanted) if is_routed and self.effort else whole
+            if self.careful and is_for_aliased_input(action) and self._stripes is not None:
+                whole = whole.lerp(self.base, self._stripes)
+            self.outputs[action] = whole
         return self.outputs[action]
+
+    @cached_property
+    def _stripes(self) -> Tensor | None:
+        return stripe_weights(self.input, self.task.scale)
 
     def _refined(self, action: Action, light: Tensor, wanted: Tensor | None) -> Tensor:
         worth = change_by(light, self.input)

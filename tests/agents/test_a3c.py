@@ -24,8 +24,8 @@ from pixelenv.agents.networks.router import BlindRouter, Router
 from pixelenv.agents.networks.unet import GaussianUNetPolicy, UNetPolicy
 from pixelenv.checkpoint import read_checkpoint
 from pixelenv.images.degrade import parse_degradation
+from pixelenv.task.choice import MASKED
 from pixelenv.task.episode import Episode
-from pixelenv.task.policy import MASKED
 from pixelenv.task.scene import Scene
 from pixelenv.task.task import make_task
 

@@ -7,9 +7,10 @@ from skimage.metrics import structural_similarity
 
 import pixelenv
 from pixelenv.actions.builtin import SEVEN
+from pixelenv.task.choice import argmax, choose
 from pixelenv.task.episode import Episode
 from pixelenv.task.observation import PackedObservation
-from pixelenv.task.policy import Player, argmax, choose
+from pixelenv.task.policy import Player
 from pixelenv.task.scene import Scene
 from pixelenv.task.task import make_task
 
@@ -188,3 +189,12 @@ def test_the_ssim_reward_is_the_rise_in_scikit_images_map(photo):
         for image in (noisy[..., 0] / 255, episode.current[0, 0].double().numpy())
     )
     assert np.allclose(paid[0, 5:-5, 5:-5], (after - before)[5:-5, 5:-5], atol=2e-3)
+
+
+@pytest.mark.parametrize(("lead", "chosen"), [(0.09, 0), (0.11, 1)])
+def test_a_network_of_an_earlier_step_counts_as_running(lead, chosen):
+    episode = episode_on(flat(9, 5), None, ["espcn", "srcnn"], scale=2)
+    scores = torch.tensor([0, lead]).view(1, 2, 1, 1).repeat(1, 1, 10, 10)
+    assert choose(scores, episode, least_margin=0.1).unique().tolist() == [1]
+    episode.advance(torch.zeros(1, 10, 10).long())
+    assert choose(scores, episode, least_margin=0.1).unique().tolist() == [chosen]
