@@ -296,6 +296,19 @@ def test_routed_cells_are_blended_in_at_their_own_place(height, width, scale, sh
     assert (blended(1) - light).min() > 0.85
 
 
+def test_a_routed_cell_sees_nothing_of_the_others():
+    image = torch.linspace(0, 1, 140).expand(1, 3, 28, 140)
+
+    def left_end(*cells):
+        def pooling(x):
+            return x.mean((2, 3), keepdim=True).expand_as(x)
+
+        return refine(image, image, 1, torch.tensor([cells]).bool(), pooling)[..., :56]
+
+    assert torch.equal(left_end(1, 0, 0, 0, 0), left_end(1, 0, 0, 1, 1))
+    assert not torch.equal(left_end(1, 0, 0, 0, 0), image[..., :56])
+
+
 def test_a_tile_that_does_not_fit_in_memory_is_done_as_smaller_ones(photo):
     def dim(image, most):
         if image[0, 0].numel() > most:
