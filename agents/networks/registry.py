@@ -10,6 +10,7 @@ from pixelenv.actions.action import parameters_of
 from pixelenv.actions.plugins import load_installed
 from pixelenv.agents.networks.base import PolicyNetwork, UserNetwork
 from pixelenv.agents.networks.lean import Lean
+from pixelenv.agents.networks.mixer import Mixer
 from pixelenv.agents.networks.paper import Paper
 from pixelenv.agents.networks.router import BlindRouter, EffortRouter, LightRouter, Router
 from pixelenv.agents.networks.unet import GaussianUNetPolicy, UNetPolicy
@@ -19,6 +20,7 @@ from pixelenv.task.task import Task
 NetworkLike = str | nn.Module | Callable[[int], nn.Module]
 
 BUILT_IN = {
+    "mixer": Mixer,
     "lean": Lean,
     "router": Router,
     "blind-router": BlindRouter,

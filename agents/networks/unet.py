@@ -1,16 +1,14 @@
 """The policy network for restoring with filters, where what it can see sets the score."""
 
 from itertools import pairwise
-from typing import ClassVar
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pixelenv.agents.networks.base import ESTIMATE, PolicyNetwork
+from pixelenv.agents.networks.base import ESTIMATE
+from pixelenv.agents.networks.nearest import NearestPolicy
 from pixelenv.hardware import reduced_precision
 from pixelenv.images.resize import mirror_padded
-from pixelenv.images.tensors import luma
 from pixelenv.sr_backbones.layers import ResidualBlock, centred, conv, tail
 from pixelenv.task.observation import Observation
 from pixelenv.task.task import Task
@@ -24,8 +22,6 @@ OUTPUT_GAIN = 1 / 16
 """Small, or each step of the last layer would move the estimate by several levels."""
 SHIFT = 3
 """Puts a pixel at another place in its cell, at every level."""
-SHARPNESS = 64
-"""At first an action is e times less likely for every four levels that it misses by."""
 SPREAD = 3 / 255
 """The first standard deviation of the Gaussian policy."""
 
@@ -37,17 +33,13 @@ class SmoothBlock(ResidualBlock):
         return self.second(F.silu(self.first(x).mul_(HIDDEN_GAIN))).add_(x)
 
 
-class UNetPolicy(PolicyNetwork):
-    """A U-Net (Ronneberger et al. 2015) looks at the base once, and estimates the truth. At each
-    step a pixel then prefers the actions that would bring it nearest to that estimate, each by a
-    learnt bias and a learnt sharpness. Rewards reach the U-Net through those distances."""
+class UNetPolicy(NearestPolicy):
+    """A U-Net (Ronneberger et al. 2015) looks at the base once, and estimates the truth."""
 
     reach = 24
-    action_axes: ClassVar = {"bias": 1, "sharpness": 1}
-    per_step = ("bias", "sharpness", "critic")
 
     def __init__(self, task: Task) -> None:
-        super().__init__()
+        super().__init__(task)
         pairs = list(pairwise(WIDTHS))
         self.head = conv(4 * task.channels, WIDTHS[0], 3)
         self.encode = nn.ModuleList(SmoothBlock(width) for width in WIDTHS)
@@ -55,9 +47,6 @@ class UNetPolicy(PolicyNetwork):
         self.up = nn.ModuleList(conv(coarse, 4 * fine) for fine, coarse in pairs)
         self.decode = nn.ModuleList(SmoothBlock(width) for width in WIDTHS)
         self.tail = tail(WIDTHS[0], 4)
-        self.bias = nn.Parameter(torch.zeros(task.steps, len(task.actions), 1, 1))
-        self.sharpness = nn.Parameter(torch.zeros_like(self.bias))
-        self.critic = nn.Parameter(torch.zeros(task.steps, 2, 1, 1))
 
     def look(self, observation: Observation) -> dict[str, Tensor]:
         estimate = self._estimate(observation.base, 0)
@@ -81,21 +70,6 @@ class UNetPolicy(PolicyNetwork):
             coarse = self._level(self.down[level](x), level + 1)
             x = x + F.pixel_shuffle(self.up[level](coarse), 2)
         return self.decode[level](x)
-
-    def weighed(self, misses: Tensor) -> Tensor:
-        return misses.abs() * SHARPNESS
-
-    def forward(self, observation: Observation) -> tuple[Tensor, Tensor]:
-        memory, step = self.remembered(observation), observation.step
-        # Rewards alone would push the estimate ever further out, to make the choices surer.
-        target = luma(observation.base) + memory[ESTIMATE].clamp(-1, 1)
-        outcomes = torch.stack([luma(image) for image in observation.outcomes()], dim=1)
-        misses = self.weighed(outcomes - target[:, None])
-        logits = torch.addcmul(self.bias[step], misses, -self.sharpness[step].exp())
-        # What is left to earn grows with the square of the way that is left to go.
-        left = ((luma(observation.current) - target.detach()) * 16).square()
-        offset, slope = self.critic[step].unbind(-3)
-        return logits, torch.addcmul(offset, slope, left)
 
 
 class GaussianUNetPolicy(UNetPolicy):

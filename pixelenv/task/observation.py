@@ -37,9 +37,12 @@ class Observation:
     def current(self) -> Tensor:
         return self.base if self._current is None else self._current.detach()
 
+    def outcome(self, index: int) -> Tensor:
+        """The image if every pixel took this action. The step then reuses it."""
+        return self._outcome(self._scene.task.actions[index]).detach()
+
     def outcomes(self) -> list[Tensor]:
-        """For each action, the image if every pixel took it. The step then reuses them."""
-        return [self._outcome(action).detach() for action in self._scene.task.actions]
+        return [self.outcome(index) for index in range(len(self._scene.task.actions))]
 
     def tensor(self) -> Tensor:
         """(N, 3 C + 1, H, W): current, base, the input repeated, the share of the episode left."""
