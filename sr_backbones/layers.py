@@ -78,10 +78,10 @@ class SubPixelNet(nn.Module):
         detail = self.tails[f"x{scale}"](self.trunk(centred(image)))
         # Summed in the image's precision: bfloat16 would band smooth gradients.
         wide = F.interpolate(image, scale_factor=(1, scale))[:, :, :, None]
-        return (wide + _shuffled(detail, scale).unflatten(2, (-1, scale))).flatten(2, 3)
+        return (wide + shuffled(detail, scale).unflatten(2, (-1, scale))).flatten(2, 3)
 
 
-def _shuffled(detail: Tensor, scale: int) -> Tensor:
+def shuffled(detail: Tensor, scale: int) -> Tensor:
     """`pixel_shuffle`. Where it can, it moves each run of `scale` values as one wide number,
     which is four times as fast."""
     wide = {4: torch.int32, 8: torch.int64, 16: torch.complex128}.get(scale * detail.element_size())

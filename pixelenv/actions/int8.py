@@ -48,13 +48,14 @@ def _quantised(original: nn.Module, scale: int) -> nn.Module:
     codings = _calibrated(network, chain, scale)
     names = {module: name for name, module in network.named_modules()}
     for link, following in pairwise([*chain, None]):
-        source, fast = codings[link], nn.Sequential()
+        source, result, fast = codings[link], codings.get(following), nn.Sequential()
         if isinstance(link, ResidualBlock):
-            fast.append(Int8Block(link, source, codings[link.second], most))
+            fast.extend([_Applying(source.in_steps)] if link is chain[0] else [])
+            fast.append(Int8Block(link, source, codings[link.second], result, most))
         else:
             assert isinstance(link, nn.Conv2d)
             fast.extend([_Applying(source.encode)] if link is chain[0] else [])
-            fast.append(Int8Conv(link, source, codings.get(following), most))
+            fast.append(Int8Conv(link, source, result, most, in_floats=result is None))
         network.set_submodule(names[link], fast)
     return network
 
@@ -65,7 +66,7 @@ def _calibrated(network: nn.Module, chain: list[nn.Module], scale: int) -> dict[
 
     def note(reader: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         is_signed = bool(inputs[0].min() < 0)
-        sizes = inputs[0].abs().amax((0, 2, 3)).clamp_min(1e-4)
+        sizes = inputs[0].abs().amax((0, 2, 3)).float().clamp_min(1e-4)
         codings[reader] = Coding(sizes / (127 if is_signed else 255), 128 * is_signed)
 
     for reader in chain + [link.second for link in chain if isinstance(link, ResidualBlock)]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -25,10 +26,17 @@ class Coding:
     """One for each channel."""
     zero: int
 
+    def in_steps(self, x: Tensor) -> Tensor:
+        return x.contiguous(memory_format=torch.channels_last) / self.steps[:, None, None]
+
+    def rounded(self, in_steps: Tensor) -> Tensor:
+        """OpenCV adds, rounds and clips in one pass, where torch would take three."""
+        pixels = in_steps.permute(0, 2, 3, 1)
+        levels = cv2.add(pixels.flatten(2).flatten(0, 1).numpy(), self.zero, dtype=cv2.CV_8U)
+        return torch.from_numpy(levels).view(pixels.shape).permute(0, 3, 1, 2)
+
     def encode(self, x: Tensor) -> Tensor:
-        steps = self.steps[:, None, None]
-        levels = torch.addcdiv(x.new_tensor(self.zero + 0.5), x.float(), steps)
-        return levels.clamp_(0, 255).to(torch.uint8, memory_format=torch.channels_last)
+        return self.rounded(self.in_steps(x))
 
 
 @cache
@@ -43,7 +51,7 @@ def largest_weight() -> int:
     layer = nn.utils.skip_init(nn.Conv2d, 16, 16, 1)
     nn.init.ones_(layer.weight), nn.init.zeros_(layer.bias)
     white = torch.full((1, 16, 2, 2), 255, dtype=torch.uint8)
-    total = Int8Conv(layer, Coding(torch.ones(16), 0), None, 127)(white)
+    total = Int8Conv(layer, Coding(torch.ones(16), 0), None, 127, in_floats=True)(white)
     return 127 if total.min() > 0.99 * 16 * 255 else 63
 
 
@@ -57,11 +65,13 @@ def rounded_kernels(weight: Tensor) -> Tensor:
 
 
 class Int8Conv(nn.Module):
-    """From bytes to bytes, or with no coding for its `result` to floats. Bytes whose zero is 0
-    hold nothing below it, which makes a ReLU."""
+    """From bytes to bytes, or with `in_floats` to floats in the steps of `result`. Bytes whose
+    zero is 0 hold nothing below it, which makes a ReLU."""
 
     @torch.no_grad()
-    def __init__(self, layer: nn.Conv2d, source: Coding, result: Coding | None, most: int) -> None:
+    def __init__(
+        self, layer: nn.Conv2d, source: Coding, result: Coding | None, most: int, in_floats: bool
+    ) -> None:
         super().__init__()
         assert layer.bias is not None
         per_result = 1 / result.steps if result else torch.ones(layer.out_channels)
@@ -74,35 +84,44 @@ class Int8Conv(nn.Module):
             whole.to(torch.int8).contiguous(), steps, 1.0, source.zero, *geometry, None
         )
         self.weights = 1.0, source.zero, packed, steps, torch.zeros_like(steps, dtype=torch.long)
-        self.rest = bias, *geometry, 1.0, result.zero if result else 0
-        self.result = result
+        zero = 0 if in_floats or result is None else result.zero
+        self.rest = bias, *geometry, 1.0, zero, torch.float32 if in_floats else None
 
     def forward(self, x: Tensor) -> Tensor:
-        kind = None if self.result else torch.float32
-        x = torch.ops.onednn.qconv_pointwise(x, *self.weights, *self.rest, kind, "none", [], "")
-        if self.result:
-            rows = x.permute(0, 2, 3, 1)[:, ::3].numpy()
-            pixels = np.flatnonzero(rows == 255) // x.shape[1]
-            if np.bincount(pixels, minlength=1).max() > MOST_SATURATED * x.shape[1]:
-                raise OutOfRange
+        x = torch.ops.onednn.qconv_pointwise(x, *self.weights, *self.rest, "none", [], "")
+        if x.dtype == torch.uint8:
+            _check_range(x.permute(0, 2, 3, 1)[:, ::3].numpy())
         return x
 
-    def added_to(self, total: Tensor, x: Tensor) -> Tensor:
-        """In place, to floats."""
-        return torch.ops.onednn.qconv2d_pointwise.binary(
-            x, *self.weights, total, *self.rest, torch.float32, 1.0, 0, "sum", 1.0, "none", [], ""
-        )
+
+def _check_range(rows: np.ndarray) -> None:
+    """Few lines reach the top at all, so those are picked out first."""
+    channels, lines = rows.shape[-1], rows[rows.max((2, 3)) == 255]
+    saturated = np.bincount(np.flatnonzero(lines == 255) // channels, minlength=1)
+    if saturated.max() > MOST_SATURATED * channels:
+        raise OutOfRange
 
 
 class Int8Block(nn.Module):
-    """From floats to floats: rounding the running sum costs up to 2 dB on a smooth photo."""
+    """From floats to floats: rounding the running sum costs up to 2 dB on a smooth photo.
 
-    def __init__(self, block: ResidualBlock, source: Coding, hidden: Coding, most: int) -> None:
+    The floats come in the steps of `source` and leave in those of the `following` block, if there
+    is one, which saves a pass over them.
+    """
+
+    def __init__(
+        self,
+        block: ResidualBlock,
+        source: Coding,
+        hidden: Coding,
+        following: Coding | None,
+        most: int,
+    ) -> None:
         super().__init__()
         self.source = source
-        self.first = Int8Conv(block.first, source, hidden, most)
-        self.second = Int8Conv(block.second, hidden, None, most)
+        self.first = Int8Conv(block.first, source, hidden, most, in_floats=False)
+        self.second = Int8Conv(block.second, hidden, following, most, in_floats=True)
+        self.rescale = (source.steps / (following.steps if following else 1))[:, None, None]
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.float().contiguous(memory_format=torch.channels_last)
-        return self.second.added_to(x, self.first(self.source.encode(x)))
+        return self.second(self.first(self.source.rounded(x))).addcmul_(x, self.rescale)

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pixelenv.sr_backbones.layers import mirrored
+from pixelenv.sr_backbones.layers import mirrored, shuffled
 
 Interpolation = Literal["bicubic", "bilinear", "nearest"]
 INTERPOLATIONS = get_args(Interpolation)
@@ -69,21 +69,20 @@ def enlarge(image: Tensor, scale: int, interpolation: Interpolation = "bicubic")
         return image
     if interpolation == "nearest":
         return F.interpolate(image, scale_factor=scale)
-    image = mirror_padded(image, [REACH] * 4)
+    planes = mirror_padded(image, [REACH] * 4).flatten(0, 1)[:, None]
     kernels = torch.tensor(_phase_kernels(scale, interpolation), device=image.device)
-    channels = image.shape[1]
-    phases = F.conv2d(image, kernels.repeat(channels, 1, 1, 1), groups=channels)
-    return F.pixel_shuffle(phases, scale)
+    phases = F.conv2d(planes, kernels.to(memory_format=torch.channels_last))
+    return shuffled(phases, scale)[:, 0].unflatten(0, image.shape[:2])
 
 
 def gaussian_blur(image: Tensor, sigma: float) -> Tensor:
-    """NCHW, with the edges repeated."""
+    """NCHW, with the edges repeated. On so few channels, shifted sums beat a convolution."""
     reach = math.ceil(3 * sigma)
-    taps = torch.tensor(
-        cv2.getGaussianKernel(2 * reach + 1, sigma, cv2.CV_32F), device=image.device
-    )
-    padded = F.pad(image, [reach] * 4, mode="replicate")
-    planes = padded.flatten(0, 1)[None]  # as channels of one image, which vectorises best
-    count = planes.shape[1]
-    planes = F.conv2d(planes, taps.expand(count, 1, -1, 1), groups=count)
-    return F.conv2d(planes, taps.T.expand(count, 1, 1, -1), groups=count).reshape(image.shape)
+    first, *taps = cv2.getGaussianKernel(2 * reach + 1, sigma).ravel().tolist()
+    sides, image = image.shape, F.pad(image, [reach] * 4, mode="replicate")
+    for axis in (2, 3):
+        total = image.narrow(axis, 0, sides[axis]) * first
+        for shift, tap in enumerate(taps, 1):
+            total.add_(image.narrow(axis, shift, sides[axis]), alpha=tap)
+        image = total
+    return image
