@@ -15,6 +15,7 @@ from pixelenv.agents.common.optimisation import clip_gradient, seed_from
 from pixelenv.agents.common.setup import Setup
 from pixelenv.agents.common.winograd import use_winograd
 from pixelenv.agents.networks.base import PolicyNetwork
+from pixelenv.agents.networks.mixer import with_light_twins
 from pixelenv.agents.runs.config import A3CConfig
 from pixelenv.agents.runs.monitor import Metrics
 from pixelenv.hardware import seeded
@@ -97,7 +98,7 @@ class Learner:
         reuse = self.config.reuse if any(not source.reads_current for source in frozen) else 1
         self.scenes = SceneStream(task, setup.crops, self.config.batch, self.seed, device, reuse)
         self.unplayed = SceneStream(
-            task, setup.crops, self.config.unplayed, [*self.seed, 2], device
+            with_light_twins(task), setup.crops, self.config.unplayed, [*self.seed, 2], device
         )
         # A network that reads the current image would have to run again in a replay.
         can_replay = setup.tuned and not any(s.cost and s.reads_current for s in task.sources)

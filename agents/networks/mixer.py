@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pixelenv.actions.lookup import lighter_of
 from pixelenv.agents.networks.base import ESTIMATE
 from pixelenv.agents.networks.degradation_encoder import DegradationEncoder, to_pixels
 from pixelenv.agents.networks.nearest import NearestPolicy
@@ -17,6 +18,22 @@ from pixelenv.task.task import Task
 WIDTH = 32
 CHANGE_GAIN = 32
 """Brings a change of a few levels to the size of the features."""
+MOST_COST = 60
+"""Of the networks that run on unplayed crops. Beyond it they would take most of the time."""
+
+
+def with_light_twins(task: Task) -> Task:
+    """For crops that only teach the estimate: the twins' outputs are much the same, and cheap."""
+    shipped = [s for s in task.sources if s.has_shipped_weights and not s.reads_current]
+    return task.with_sources({s: lighter_of(s) for s in shipped if s.lighter})
+
+
+def suits_mixer(task: Task) -> bool:
+    """It aims at the truth's luma, and runs every network whatever its price."""
+    networks = [action for action in with_light_twins(task).actions if action.cost]
+    is_cheap = sum(action.cost for action in set(networks)) <= MOST_COST
+    are_fixed = not any(action.reads_current for action in networks)
+    return bool(networks) and is_cheap and are_fixed and task.reward == "luma" and not task.price
 
 
 class Mixer(NearestPolicy):

@@ -130,8 +130,9 @@ class PolicyConfig(TrainConfig):
     clip: bool = True
     """Keep the input and the current image between black and white."""
     network: str = "lean"
-    """lean, router, blind-router, effort-router, light-router, unet, gaussian-unet, paper, or one
-    that a plug-in registers."""
+    """mixer, lean, router, blind-router, effort-router, light-router, unet, gaussian-unet, paper,
+    or one that a plug-in registers. Unless one is named, a3c takes mixer where the task suits it.
+    With mixer, the preset of that name replaces some of these defaults."""
     base: Literal["bicubic", "bilinear", "nearest"] = "bicubic"
     """How the input is first enlarged."""
     reward: str = "luma"

@@ -14,10 +14,11 @@ import torch
 from pixelenv.actions.action import Action
 from pixelenv.actions.lookup import find_actions
 from pixelenv.agents.backbone.starting import starting_action
+from pixelenv.agents.networks.mixer import suits_mixer
 from pixelenv.agents.networks.registry import network_name
 from pixelenv.agents.policies.lookup import policy_checkpoint
 from pixelenv.agents.runs.budget import Budget, Progress
-from pixelenv.agents.runs.config import BackboneConfig, PolicyConfig, TrainConfig
+from pixelenv.agents.runs.config import A3CConfig, BackboneConfig, PolicyConfig, TrainConfig
 from pixelenv.agents.runs.job import Job
 from pixelenv.agents.runs.presets import make_config, overridden, read_preset
 from pixelenv.agents.runs.run import Run
@@ -138,14 +139,24 @@ def _new_job(
         inherited = task.settings() | {"network": start.header["network"], "inputs": None}
         if "inputs" in asked:
             inherited["degradation"] = None
-        config, known = (
-            make_config(kind, reduce(overridden, [inherited, asked], defaults)),
-            task.actions,
-        )
-    config = _with_absolute_paths(config)
+        asked, known = overridden(inherited, asked), task.actions
+        config = make_config(kind, overridden(defaults, asked))
     # The other ranks write nothing, and may look after rank 0 has made the folder.
     run = Run.new(out, kind) if rank_and_world()[0] == 0 else Run(Path(out or ""))
-    return Job(run, config, _task_for(config, objects, known), device, Progress())
+    task = _task_for(_with_absolute_paths(config), objects, known)
+    if _takes_mixer(config, task, asked):
+        config = make_config(kind, reduce(overridden, [defaults, asked], read_preset("mixer")))
+    return Job(run, _with_absolute_paths(config), task, device, Progress())
+
+
+def _takes_mixer(config: TrainConfig, task: Task, asked: Settings) -> bool:
+    if not isinstance(config, A3CConfig):
+        return False
+    if "network" in asked:
+        return config.network == "mixer"
+    return (
+        suits_mixer(task) and config.estimate_weight > 0 and not (config.finetune or config.freeze)
+    )
 
 
 def _resumed_job(
