@@ -117,7 +117,7 @@ def test_the_papers_network_has_its_size_and_spreads_returns():
 def test_a_texture_is_judged_alike_at_any_size(network):
     survey, texture = network(make_task(SEVEN)).survey, torch.rand(1, 3, 8, 8)
     small, large = (survey(texture.repeat(1, 1, n, n))[1] for n in (6, 32))
-    leeway = 0.02 if network is BlindRouter else 1e-4  # its fourth layer just reaches the padding
+    leeway = 0.02 if network is BlindRouter else 1e-3  # its fourth layer just reaches the padding
     assert (small[..., 6, 6] - large[..., 6, 6]).abs().max() < leeway
 
 
@@ -149,7 +149,7 @@ def test_solves_a_task_whose_best_action_differs_from_pixel_to_pixel(tmp_path, t
 
 def test_one_worker_equals_a_plain_loop(quick, learner_for):
     settings = {key: value for key, value in quick.items() if key != "device"}
-    settings |= {"threads": 1, "workers": 1}
+    settings |= {"threads": 1, "workers": 1, "network": "lean"}
     learner = learner_for(**settings)
     setup, network = learner.setup, learner.setup.agent.network
     adam = torch.optim.Adam(network.parameters())

@@ -41,7 +41,7 @@ def test_without_its_latest_checkpoint_a_run_goes_on_from_its_best(copied):
         >= before.header["progress"]["best"] - 1e-4
     )
     assert torch.allclose(
-        weights(copied.latest)["head"], before.group("network")["head"], atol=1e-4
+        weights(copied.latest)["gates.weight"], before.group("network")["gates.weight"], atol=1e-4
     )
 
 
@@ -71,7 +71,7 @@ def test_a_diverged_state_never_replaces_the_last_good_one(copied):
         pixelenv.train(resume=copied, updates=22, workers=1, lr=1e9)
     assert all(torch.equal(before[name], each) for name, each in weights(copied.latest).items())
     pixelenv.train(resume=copied, updates=22, lr=1e-3)
-    assert (weights(copied.latest)["head"] - before["head"]).abs().max() < 0.01
+    assert (weights(copied.latest)["gates.weight"] - before["gates.weight"]).abs().max() < 0.01
 
 
 @pytest.mark.parametrize("shipped", ["fast", "seven"])
@@ -119,7 +119,7 @@ def test_a_run_with_a_shipped_name_is_never_taken_for_it(copied):
     with pytest.raises(PixelenvError, match=r"write \./fast or shipped:fast"):
         pixelenv.load_policy("fast")
     names = [pixelenv.load_policy(each).network_name for each in ("./fast", Path("fast"))]
-    assert names == ["lean", "lean"]
+    assert names == ["mixer", "mixer"]
     assert "router" in pixelenv.load_policy("shipped:fast").network_name
 
 

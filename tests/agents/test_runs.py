@@ -11,8 +11,12 @@ from safetensors.torch import load_file, save_file
 
 import pixelenv
 from pixelenv import PixelenvError
-from pixelenv.agents.runs.budget import Budget
+from pixelenv.agents.common.validation import PolicyModel
+from pixelenv.agents.runs.budget import Budget, Progress
+from pixelenv.agents.runs.job import Job
+from pixelenv.agents.runs.monitor import Monitor, Validation
 from pixelenv.agents.runs.presets import config_yaml, make_config, overridden, read_preset
+from pixelenv.agents.runs.run import Run
 from pixelenv.checkpoint import FORMAT_VERSION, read_checkpoint
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -50,8 +54,11 @@ def test_a_stored_run_of_each_format_version_opens_whole(version, trainer, photo
     [
         (lambda t, h, m: m.update(format_version="3"), "format version 3.*upgrade"),
         (lambda t, h, m: m.pop("format_version"), "not a pixelenv checkpoint"),
-        (lambda t, h, m: t["network/head"][0].fill_(torch.nan), "network/head holds NaN"),
-        (lambda t, h, m: t.pop("network/head"), "does not fit its network"),
+        (
+            lambda t, h, m: t["network/gates.weight"][0].fill_(torch.nan),
+            "network/gates.weight holds NaN",
+        ),
+        (lambda t, h, m: t.pop("network/gates.weight"), "does not fit its network"),
         (lambda t, h, m: h["task"].pop("actions"), "not a readable checkpoint"),
         (lambda t, h, m: h["task"]["actions"][0].pop("name"), "not a readable checkpoint"),
         (lambda t, h, m: h["task"].update(scale=10**6), "not a readable checkpoint"),
@@ -155,3 +162,24 @@ def test_a_folder_may_mix_grey_and_colour(quick, photo):
     run = pixelenv.train(**quick | {"data": "mixed"}, workers=1, updates=8)
     assert run.summary["updates"] == 8
     assert run.summary["validation_psnr"]["bicubic"] > 20
+
+
+@pytest.mark.parametrize(("one_off", "stops"), [(0, True), (29, False)])
+def test_only_the_time_that_validation_needs_again_is_held_back(
+    learner_for, monkeypatch, one_off, stops
+):
+    """Of a minute, the first validation takes from 10 s to 40 s."""
+    setup, now = learner_for(minutes=1).setup, [10]
+    monkeypatch.setattr(Budget, "elapsed", lambda _: now[0])
+
+    class Slow(PolicyModel):
+        def validate(self):
+            now[0] = 40
+            return Validation(0, {"policy": 0}, one_off_seconds=one_off)
+
+    cpu, pair = torch.device("cpu"), setup.crops.draw(np.random.default_rng(0))
+    job = Job(Run(Path("run")), setup.config, setup.agent.task, cpu, Progress())
+    monitor = Monitor(job, Slow(setup, dict, [pair], cpu))
+    with monitor.watching():
+        monitor.validate()
+        assert monitor.should_stop == stops
