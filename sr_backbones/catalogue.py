@@ -58,6 +58,9 @@ for _kind, _scales in KINDS.items():
     BACKBONES[_light] = _twin(partial(EDSRLite, scales=_scales), 13, int8=_kind != "blur")
     BACKBONES[f"adfsr-{_kind}"] = _twin(partial(ADFSR, scales=_scales), 30, lighter=_light)
 BACKBONES["edsr-lite-camera"] = Backbone(partial(EDSRLite, scales=(4,)), 13, (4,))
+BACKBONES["edsr-tiny-wild"] = Backbone(
+    partial(EDSRLite, scales=RESTORING, width=32, depth=4), 5.1, RESTORING, meets_aliasing=True
+)
 
 
 def weights_file(name: str) -> Path:

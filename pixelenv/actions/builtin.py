@@ -43,6 +43,7 @@ COLOURS = {
     "edsr-lite-soft": "#FFCCCC",
     "edsr-lite-alias": "#EE6677",
     "edsr-lite-camera": "#66CCEE",
+    "edsr-tiny-wild": "#117733",
     "adfsr-wild": "#4477AA",
     "adfsr-blur": "#AA3377",
     "adfsr-area": "#EEDD88",
