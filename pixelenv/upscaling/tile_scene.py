@@ -80,6 +80,8 @@ class TileScene(Scene):
         worth = change_by(light, self.input)
         if self.worth is not None:
             worth *= on_grid(self.worth, worth)
+        if self.careful and self._stripes is not None:  # which it would only draw more boldly
+            worth *= 1 - on_grid(self._stripes, worth)
         worth = per_cell(worth, self.input)
         is_wanted = torch.ones_like(worth, dtype=torch.bool)
         if wanted is not None and self.final_choices:
