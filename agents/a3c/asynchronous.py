@@ -66,9 +66,9 @@ def work(worker: int, state: WorkerState, report: Callable[[Metrics], None]) -> 
     learner, reported = Learner(state.setup, shared, worker, device), 0.0
     while not state.is_over_for(worker):
         number = state.start.updates + state.updates[worker]
-        total = state.total_updates()
-        if not learner.update(number, total, state.budget.rate(total), must_stop=state.must_stop):
+        if not learner.compute_gradients(number, state.total_updates(), state.must_stop):
             break
+        learner.apply_gradients(state.budget.rate(state.total_updates()))
         state.updates[worker] += 1
         state.decisions[worker] = learner.decisions
         if time.monotonic() - reported > REPORT_SECONDS:

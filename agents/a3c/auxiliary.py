@@ -40,7 +40,7 @@ def auxiliary_losses(setup: Setup, episode: Episode, first_logits: Tensor) -> di
     """For a finished episode, each loss that the settings ask for and the network allows."""
     config, scene, memory = setup.config, episode.scene, episode.observe().memory
     assert isinstance(config, A3CConfig)
-    losses = setup.finetuning_losses(episode) if episode.tuned else {}
+    losses = setup.finetuning_losses(episode) if setup.tuned else {}
     if config.hint_weight:
         losses["loss/hint"] = config.hint_weight * hint_loss(scene, first_logits, config.caution)
     if config.worth_weight and WORTH in memory and any(a.lighter for a in scene.task.actions):

@@ -51,11 +51,6 @@ def train_distributed(job: Job[A3CConfig], setup: Setup, held_out: Sequence[Pair
     shared = SharedModel(setup.modules(), config, memory)
     shared.start(job.optimiser_state)
     learner, earlier_steps = Learner(setup, shared, rank, device), progress.pixel_steps
-
-    def average() -> None:
-        with _naming_a_lost_rank(job.run):
-            _average_gradients(shared.own, world)
-
     with process_group(device), threads(config.threads or torch.get_num_threads()):
         dist.broadcast(memory, 0)
         shared.pull()
@@ -71,7 +66,10 @@ def train_distributed(job: Job[A3CConfig], setup: Setup, held_out: Sequence[Pair
                 stop, rate = orders.tolist()
                 if stop:
                     break
-                learner.update(progress.updates, progress.updates, rate, agree=average)
+                learner.compute_gradients(progress.updates, progress.updates)
+                with _naming_a_lost_rank(job.run):
+                    _average_gradients(shared.own, world)
+                learner.apply_gradients(rate)
                 shared.pull()
                 progress.updates += 1
                 progress.pixel_steps = earlier_steps + learner.decisions * world

@@ -100,68 +100,41 @@ class Learner:
         self.unplayed = SceneStream(
             with_light_twins(task), setup.crops, self.config.unplayed, [*self.seed, 2], device
         )
-        # A network that reads the current image would have to run again in a replay.
-        can_replay = setup.tuned and not any(s.cost and s.reads_current for s in task.sources)
-        self.replays = self.config.replays if can_replay else 0
-        self.batches: dict[int, Scene] = {}
-        """Those of this update, for its replays."""
         self.decisions = 0
         """How many its agents have made."""
         self.metrics = Metrics()
         """Of the last batch."""
 
-    def update(
-        self,
-        number: int,
-        total_updates: int,
-        rate: float,
-        must_stop: Callable[[], bool] = lambda: False,
-        agree: Callable[[], None] = lambda: None,
-    ) -> bool:
-        """False if it had to stop between two batches. `rate` is the schedule's factor on the
-        learning rate, and `agree` may change the gradients before they are applied."""
-        for replay in range(1 + self.replays):
-            if not self.compute_gradients(number, total_updates, must_stop, replay):
-                return replay > 0
-            agree()
-            self.shared.push(rate)
-        self.metrics["train/learning_rate"] = self.config.lr * rate
-        return True
-
     def compute_gradients(
-        self,
-        number: int,
-        total_updates: int,
-        must_stop: Callable[[], bool] = lambda: False,
-        replay: int = 0,
+        self, number: int, total_updates: int, must_stop: Callable[[], bool] | None = None
     ) -> bool:
-        """Leaves them in this worker's modules. In a replay only the policy learns."""
-        config, tuned = self.config, [] if replay else self.setup.tuned
+        """Leaves them in this worker's modules. False if it had to stop between two batches."""
+        config = self.config
         self.shared.pull()
         for module in self.setup.modules():
             module.zero_grad()
-        with seeded(seed_from([*self.seed, number, replay]), self.device):
+        with seeded(seed_from([*self.seed, number]), self.device):
             for part in range(config.accumulate):
-                if part and must_stop():
+                if part and must_stop and must_stop():
                     return False
                 index = number * config.accumulate + part
-                scene = self.batches[part] if replay else self.scenes[index]
-                scene.forget(tuned)
-                episode = Episode(scene, tuned)
-                loss = self._loss(episode, config.entropy_weight_at(total_updates))
+                loss = self._loss(self.scenes[index], config.entropy_weight_at(total_updates))
                 if config.unplayed and config.estimate_weight:
                     loss = loss + self._unplayed_loss(self.unplayed[index])
                 (loss / config.accumulate).backward()
-                scene.detach(tuned)
-                if self.replays:
-                    self.batches[part] = scene
         # Apart, or the backbones' large gradients would scale the policy's away.
         for module in self.setup.modules():
             clip_gradient(module, config.gradient_clip)
         return True
 
-    def _loss(self, episode: Episode, entropy_weight: float) -> Tensor:
+    def apply_gradients(self, rate: float) -> None:
+        """`rate` is the schedule's factor on the learning rate."""
+        self.shared.push(rate)
+        self.metrics["train/learning_rate"] = self.config.lr * rate
+
+    def _loss(self, scene: Scene, entropy_weight: float) -> Tensor:
         config, network = self.config, self.setup.agent.network
+        episode = Episode(scene, self.setup.tuned)
         rollout = play_episodes(network, episode, config.reward_scale)
         returns = discounted_returns(rollout.rewards, config.discount, network.spread)
         entropies = torch.stack([each.entropy() for each in rollout.distributions])
@@ -174,8 +147,9 @@ class Learner:
             entropy_weight,
         )
         losses |= auxiliary_losses(self.setup, episode, rollout.distributions[0].logits)
+        scene.forget(self.setup.tuned)
         self.decisions += returns.numel()
-        self.metrics |= _metrics(losses, rollout, entropies, episode)
+        self.metrics = _metrics(losses, rollout, entropies, episode)
         return torch.stack(list(losses.values())).sum()
 
     def _unplayed_loss(self, scene: Scene) -> Tensor | int:

@@ -199,9 +199,6 @@ class A3CConfig(PolicyConfig):
     time, over a range of prices. `upscale --effort` follows what it learns."""
     finetune: bool = False
     """Also train the actions that have weights, from the VGG loss and the pixel loss."""
-    replays: Annotated[int, Field(ge=0, le=1024)] = 3
-    """With --finetune: further steps that the policy alone takes in each update, on the same
-    crops. They need no network to run again."""
     vgg: str = "vgg19"
     """vgg19 or vgg16 from the model hub, or a safetensors file."""
     vgg_weight: Weight = 1.0

@@ -68,10 +68,6 @@ class Scene:
         for action in actions:
             self.outputs.pop(action, None)
 
-    def detach(self, actions: Iterable[Action]) -> None:
-        """Keeps their outputs, without the graphs behind them."""
-        self.outputs |= {a: self.outputs[a].detach() for a in actions if a in self.outputs}
-
 
 def on_grid(cells: Tensor, image: Tensor) -> Tensor:
     """(N, C, h, w) values, one for each input pixel or each output pixel, at the image's size."""

@@ -310,7 +310,8 @@ def test_frozen_layers_keep_the_weights_that_they_started_from(learner_for):
     learner = learner_for(**settings, freeze=frozen)
     network = learner.setup.agent.network
     before = {key: weight.clone() for key, weight in network.state_dict().items()}
-    learner.update(0, 0, 1)
+    learner.compute_gradients(0, 0)
+    learner.apply_gradients(1)
     learner.shared.pull()
     moved = {k.split(".")[0] for k, w in network.state_dict().items() if not w.equal(before[k])}
     assert moved == {"worth"}

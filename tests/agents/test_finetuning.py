@@ -100,20 +100,10 @@ def test_every_chosen_network_is_tuned_and_no_other(quick, vgg_file, photo):
 def test_no_cached_output_outlives_its_weights(learner_for):
     pixelenv.register_action("frozen", lambda image: image, reads="base", cost=1)
     learner = learner_for(actions=["frozen", "espcn"], finetune=True, vgg_weight=0, pixel_weight=1)
-    learner.update(0, 0, 1)
-    learner.compute_gradients(1, 1)
-    [scene], [tuned] = learner.scenes.pool.values(), learner.setup.tuned
-    assert torch.equal(scene.outputs[tuned], tuned(scene.input, scale=scene.task.scale))
-
-
-@pytest.mark.parametrize(("network", "policy_steps"), [("espcn", 3), ("srcnn-current", 1)])
-def test_a_replay_steps_the_policy_and_runs_no_network(learner_for, network, policy_steps):
-    tuning = {"finetune": True, "vgg_weight": 0, "pixel_weight": 1, "accumulate": 2}
-    learner, calls = learner_for(actions=["keep", network], steps=1, replays=2, **tuning), []
-    learner.setup.tuned[0].module.register_forward_hook(lambda *_: calls.append(1))
-    learner.update(0, 0, 1)
-    steps = [int(step) for _, _, step in learner.shared.moments.values()]
-    assert (steps[0], max(steps[-6:]), len(calls)) == (policy_steps, 1, 2)
+    for update in range(2):
+        learner.compute_gradients(update, update)
+    [scene] = learner.scenes.pool.values()
+    assert [action.name for action in scene.outputs] == ["frozen"]
 
 
 @pytest.mark.slow

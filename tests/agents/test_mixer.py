@@ -56,5 +56,5 @@ def test_a_heavy_network_does_not_run_on_unplayed_crops(learner_for):
         lambda _, given: counts.append(len(given[0]))
     )
     with hook, precision("float32"):
-        learner.update(0, 0, 1)
+        learner.compute_gradients(0, 0)
     assert counts == [1]

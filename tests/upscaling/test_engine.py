@@ -227,6 +227,15 @@ def test_stripes_too_fine_for_the_input_are_not_sharpened_into_moire(policy):
     assert psnr(truth, unmended(small)) < plain - 0.2 < ours
 
 
+def test_no_effort_is_spent_on_such_stripes(photo):
+    y, x = np.indices((56, 56))
+    small = shrink(photo[:112, :224], 2)
+    small[:, :56] = (128 + 90 * np.sin((x + 0.3 * y) * 2 * np.pi / 2.6))[..., None]
+    light, some = (pixelenv.upscale(small, 2, "adfsr", effort=e) for e in (0, 0.25))
+    changed = (light != some).any((0, 2))
+    assert not changed[:96].any() and changed[112:].any()
+
+
 def test_neither_noise_nor_a_lone_edge_is_taken_for_stripes():
     noise = np.random.default_rng(0).normal(0.5, 0.1, (64, 64)).astype(np.float32)
     line = np.eye(64, dtype=np.float32)
