@@ -19,6 +19,8 @@ from pixelenv.upscaling.tiles import Box
 
 LEAST_WANTED = 0.4
 """The share of a cell that must have chosen a heavy network for it to run there."""
+MOST_STRIPED = 0.1
+"""Past this share of a cell, a heavy network would mostly draw false stripes more boldly."""
 
 
 @dataclass
@@ -80,9 +82,9 @@ class TileScene(Scene):
         worth = change_by(light, self.input)
         if self.worth is not None:
             worth *= on_grid(self.worth, worth)
-        if self.careful and self._stripes is not None:  # which it would only draw more boldly
-            worth *= 1 - on_grid(self._stripes, worth)
         worth = per_cell(worth, self.input)
+        if self.careful and self._stripes is not None:
+            worth *= per_cell(self._stripes, self.input) < MOST_STRIPED
         is_wanted = torch.ones_like(worth, dtype=torch.bool)
         if wanted is not None and self.final_choices:
             is_wanted = per_cell(wanted, self.input) > LEAST_WANTED
