@@ -30,7 +30,7 @@ SHIPPED = {
 """Each name's files, the newest first. A released file never changes, so a name moves on to new
 ones, at the scales that they exist for."""
 PHOTO_EFFORT = 0.03
-"""Leaves `photo` a little over twice as fast as SMFANet (see docs/speed.md)."""
+"""Leaves `photo` over twice as fast as SMFANet (see docs/speed.md)."""
 SEVEN_MARGIN = 2.0
 """VDSR and MSRCNN differ little, so one of them will mostly do. Chosen on Set14."""
 
