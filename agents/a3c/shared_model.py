@@ -83,7 +83,7 @@ class SharedModel:
     def _adam(self, weights: list[Tensor], rate: float) -> None:
         gradients = [weight.grad for weight in weights if weight.grad is not None]
         means, squares, steps = map(list, zip(*(self.moments[w] for w in weights), strict=True))
-        state = means, squares, [], steps
+        state: Any = means, squares, [], steps
         adam(weights, gradients, *state, fused=True, amsgrad=False, maximize=False, lr=rate, **ADAM)
 
     def _muon(self, weights: list[Tensor], rate: float) -> None:

@@ -81,7 +81,7 @@ class Winograd(torch.autograd.Function):
         (x, weight), dilation = ctx.saved_tensors, ctx.dilation
         wants_x, wants_weight, wants_bias, _ = ctx.needs_input_grad
         kernels = _both_ways(OF_KERNEL, weight.flip(2, 3).permute(2, 3, 0, 1))
-        of_kernels, height, width = torch.zeros_like(kernels), *x.shape[2:]
+        of_kernels, (height, width) = torch.zeros_like(kernels), x.shape[2:]
         source = _padded(x, dilation, 0)
         of_x = torch.empty_like(source)
         for window, tile, target in _pieces(
