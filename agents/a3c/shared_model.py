@@ -12,6 +12,7 @@ from pixelenv.agents.runs.config import A3CConfig
 
 ADAM_STATE = ("exp_avg", "exp_avg_sq", "step")
 ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+ADAM |= {"amsgrad": False, "maximize": False}
 
 
 class SharedModel:
@@ -83,8 +84,7 @@ class SharedModel:
     def _adam(self, weights: list[Tensor], rate: float) -> None:
         gradients = [weight.grad for weight in weights if weight.grad is not None]
         means, squares, steps = map(list, zip(*(self.moments[w] for w in weights), strict=True))
-        state: Any = means, squares, [], steps
-        adam(weights, gradients, *state, fused=True, amsgrad=False, maximize=False, lr=rate, **ADAM)
+        adam(weights, gradients, means, squares, [], steps, fused=True, lr=rate, **ADAM)
 
     def _muon(self, weights: list[Tensor], rate: float) -> None:
         muon(weights, [self.moments[weight][0].flatten(1) for weight in weights], rate)
