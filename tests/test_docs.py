@@ -15,7 +15,7 @@ from pixelenv.images import sources
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "sr_backbones/MODEL_CARD.md", *sorted(ROOT.glob("docs/*.md"))]
-SLOW_PAGES = ("actions.md", "training.md", "benchmarking.md")
+SLOW_PAGES = ("denoising.md", "actions.md", "training.md", "benchmarking.md")
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.M | re.S)
 
 

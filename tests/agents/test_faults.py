@@ -118,7 +118,7 @@ def resumes(start, **options):
         pytest.param("group", signal.SIGTERM, 143, marks=pytest.mark.slow),
         pytest.param("parent", signal.SIGTERM, 143, marks=pytest.mark.slow),
         pytest.param("parent", signal.SIGKILL, -9, marks=pytest.mark.slow),
-        ("worker", signal.SIGKILL, 1),
+        pytest.param("worker", signal.SIGKILL, 1, marks=pytest.mark.slow),
     ],
 )
 def test_a_signal_leaves_a_checkpoint_and_no_process(start, target, number, status):

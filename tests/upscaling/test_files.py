@@ -88,7 +88,7 @@ def test_weights_that_were_trained_further_make_another_result(save, run):
     policy = pixelenv.load_policy(run)
     assert pixelenv.upscale(save("a.png"), 4, policy, out="b.png").written
     assert pixelenv.upscale("a.png", 4, run, out="b.png").skipped
-    policy.network.head.data += 1
+    policy.network.bias.data += 1
     assert "--overwrite" in pixelenv.upscale("a.png", 4, policy, out="b.png").failed[Path("a.png")]
 
 
