@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import pixelenv
+from pixelenv.actions import int8
 from pixelenv.api.training import train
 from pixelenv.cli.command import Command
 from pixelenv.cli.main import parse
@@ -43,6 +44,7 @@ def brief_training(monkeypatch, vgg_file):
     ids=name_of,
 )
 def test_commands_and_snippets_run(page, cli, photo, brief_training, monkeypatch):
+    int8._calibration_images()  # cached now, while the embedded photos are the real ones
     Path("embedded photos").mkdir()
     for name in sources.EMBEDDED_TRAINING + sources.EMBEDDED_VALIDATION:  # small ones, for speed
         Image.fromarray(photo[:64, :64]).save(f"embedded photos/{name}")
