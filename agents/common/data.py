@@ -44,7 +44,9 @@ class Data:
         """For training. `shares` are more fields of the augmentation."""
         config, side = self.config, crop * task.scale
         shares |= {name: getattr(config, name) for name in ("grey", "text", "soft", "real")}
-        self.training.allowance = config.decoded_per_pixel * side * side
+        # When the photos do not fit in memory: the pixels decoded for each that is cropped.
+        decoded = 0.75 if config.is_mostly_supervised else 8
+        self.training.allowance = decoded * side * side
         real_pairs = config.real_pairs if with_real_pairs else None
         return crops_for(task, self.training, (side, side), Augmentation(**shares), real_pairs)
 

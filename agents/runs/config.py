@@ -35,8 +35,6 @@ Schedule = Literal["inverse", "linear", "steps", "constant"]
 class TrainConfig:
     kind: ClassVar[str]
     default_degradation: ClassVar[str]
-    decoded_per_pixel: ClassVar[float] = 8
-    """When the photos do not fit in memory: the pixels decoded for each that is cropped."""
 
     data: Path | None = None
     """A folder of true images. Default: the embedded photos."""
@@ -107,6 +105,11 @@ class TrainConfig:
     def scales(self) -> tuple[int, ...]:
         raise NotImplementedError
 
+    @property
+    def is_mostly_supervised(self) -> bool:
+        """Such training uses up crops far faster than episodes do."""
+        return True
+
     def task_settings(self) -> dict[str, Any]:
         """Those that define the task, as `make_task` takes them."""
         if self.inputs and self.degradation in (None, "clean"):
@@ -167,6 +170,10 @@ class PolicyConfig(TrainConfig):
     def scales(self) -> tuple[int, ...]:
         return (self.scale,)
 
+    @property
+    def is_mostly_supervised(self) -> bool:
+        return False
+
     def task_settings(self) -> dict[str, Any]:
         names = ("actions", "scale", "steps", "channels", "clip", "base")
         names += ("reward", "relative", "price")  # type: ignore[assignment]
@@ -208,6 +215,10 @@ class A3CConfig(PolicyConfig):
     backbone_lr: Weight = 1e-4
     """The learning rate of fine-tuning."""
 
+    @property
+    def is_mostly_supervised(self) -> bool:
+        return self.unplayed > 0
+
 
 @dataclass(frozen=True)
 class PPOConfig(PolicyConfig):
@@ -227,7 +238,6 @@ class PPOConfig(PolicyConfig):
 class BackboneConfig(TrainConfig):
     kind: ClassVar[str] = "backbone"
     default_degradation: ClassVar[str] = "clean"
-    decoded_per_pixel: ClassVar[float] = 0.75  # it uses up crops far faster than a policy does
 
     name: str = ""
     """A registered network."""

@@ -101,7 +101,8 @@ class Library:
 
     def _affordable(self, index: int, rng: np.random.Generator) -> int:
         self._credit += self.allowance
-        if self._ends[index + 1] <= len(self.buffer) or index in self._recent:
+        all_fit = self._ends[-1] <= len(self.buffer)
+        if all_fit or self.buffer[index] == CACHED or index in self._recent:
             return index
         pixels = math.prod(self.shapes[index][:2])
         if self._credit < pixels and len(self._recent) >= FEWEST_RECENT:
